@@ -1,0 +1,3 @@
+from slimeneat.cli import main
+
+main()

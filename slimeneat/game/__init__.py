@@ -1,0 +1,1 @@
+"""The game: rules, features, the baseline, drawing, and whole-game rollouts."""

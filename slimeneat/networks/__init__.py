@@ -1,0 +1,1 @@
+"""Genomes, the graph-to-array compiler, its evaluators, and network files."""

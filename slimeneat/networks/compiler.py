@@ -1,0 +1,153 @@
+"""The graph-to-array compiler.
+
+A compiled network is a list of nodes over a table of slots: the inputs first, then one slot per node. A step
+overwrites the nodes' slots in order, so an edge from an earlier slot reads this step's value and any other edge
+reads the previous step's. A delayed edge from an earlier slot goes through a relay, an identity node at the end of
+the list. Disabled edges, and nodes that cannot reach an output, are left out.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from slimeneat.compute.jit import kernel, rule
+from slimeneat.networks.activations import IDENTITY
+from slimeneat.networks.genomes import Genomes, bisect, is_delayed, is_node, node_innovation, source_of
+
+# A node's edges run from the previous node's `stop` to its own.
+NODE = np.dtype([("stop", np.uint32), ("activation", np.int32), ("bias", np.float32), ("leak", np.float32)])
+EDGE = np.dtype([("source", np.int32), ("weight", np.float32)])
+_UNUSED = -1
+
+
+class Networks(NamedTuple):
+    """A population's networks, padded with zeros to the largest of them."""
+
+    inputs: int
+    node_count: np.ndarray  # (networks,)
+    nodes: np.ndarray  # (networks, most nodes) of NODE
+    edges: np.ndarray  # (networks, most edges) of EDGE
+    outputs: np.ndarray  # (networks, outputs): the slot of each output
+
+    @property
+    def size(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def slots(self) -> int:
+        return self.inputs + self.nodes.shape[1]
+
+    def reading(self, columns: np.ndarray, width: int) -> Networks:
+        """The same networks over a table of `width` inputs, in which their input `i` is column `columns[i]`."""
+        moved = np.concatenate((columns, width + np.arange(self.nodes.shape[1]))).astype(np.int32)
+        edges = self.edges.view(np.int64).copy().view(EDGE)
+        edges["source"] = moved.take(edges["source"])
+        return Networks(width, self.node_count, self.nodes, edges, moved[self.outputs])
+
+
+def compile_genomes(genomes: Genomes) -> Networks:
+    count, genes, inputs = len(genomes), genomes.genes, genomes.inputs
+    node_rows = np.flatnonzero(genomes.node_mask)
+    order = node_rows[np.lexsort((genes["depth"][node_rows], genomes.owner[node_rows]))]
+    node_counts = genomes.count(genomes.node_mask)
+    relays = np.minimum(genomes.count(is_delayed(genes["innovation"])), inputs + node_counts)
+    nodes = np.zeros((count, (node_counts + relays).max()), NODE)
+    edges = np.zeros((count, (genomes.sizes - node_counts + relays).max(initial=1)), EDGE)
+    networks = Networks(inputs, np.empty(count, np.int32), nodes, edges, np.empty((count, genomes.outputs), np.int32))
+    scratch = np.empty((4, inputs + genomes.sizes.max()), np.int64)
+    _compile(genes, genomes.start, order, np.concatenate(([0], node_counts.cumsum())), scratch, *networks)
+    return networks
+
+
+@kernel
+def _compile(
+    genes: np.ndarray,
+    start: np.ndarray,
+    order: np.ndarray,
+    order_start: np.ndarray,
+    scratch: np.ndarray,
+    inputs: int,
+    node_count: np.ndarray,
+    nodes: np.ndarray,
+    edges: np.ndarray,
+    outputs: np.ndarray,
+) -> None:
+    """`slot` and `origin` are indexed by a gene's row in its genome; `relay` and `queue` are work space."""
+    slot, origin, relay, queue = scratch[0], scratch[1], scratch[2], scratch[3]
+    for i in range(len(nodes)):
+        own = genes[start[i] : start[i + 1]]
+        _mark_live_nodes(own, inputs, outputs[i], slot, origin, queue)
+        live = 0
+        for position in range(order_start[i], order_start[i + 1]):
+            row = order[position] - start[i]
+            if slot[row] != _UNUSED:
+                slot[row], queue[live] = inputs + live, row
+                live += 1
+        for output in range(outputs.shape[1]):
+            outputs[i, output] = slot[outputs[i, output]]
+        node_count[i] = _emit(own, inputs, live, slot, origin, relay, queue, nodes[i], edges[i])
+
+
+@rule
+def _mark_live_nodes(
+    genes: np.ndarray, inputs: int, outputs: np.ndarray, slot: np.ndarray, origin: np.ndarray, queue: np.ndarray
+) -> None:
+    """Walk back from the outputs. Leaves their rows in `outputs`, and each edge's source row in `origin`."""
+    for row in range(len(genes)):
+        slot[row] = _UNUSED
+    waiting = len(outputs)
+    for output in range(waiting):
+        row = bisect(genes, 0, len(genes), node_innovation(inputs + output))
+        outputs[output], queue[output], slot[row] = row, row, 0
+    while waiting:
+        waiting -= 1
+        edge = queue[waiting] + 1
+        while edge < len(genes) and not is_node(genes[edge].innovation):
+            source = source_of(genes[edge].innovation)
+            if genes[edge].enabled and source >= inputs:
+                row = origin[edge] = bisect(genes, 0, len(genes), node_innovation(source))
+                if slot[row] == _UNUSED:
+                    slot[row], queue[waiting] = 0, row
+                    waiting += 1
+            edge += 1
+
+
+@rule
+def _emit(
+    genes: np.ndarray,
+    inputs: int,
+    live: int,
+    slot: np.ndarray,
+    origin: np.ndarray,
+    relay: np.ndarray,
+    queue: np.ndarray,
+    nodes: np.ndarray,
+    edges: np.ndarray,
+) -> int:
+    """Write the `live` nodes whose rows head `queue`, then their relays. Returns how many nodes that makes."""
+    for source in range(inputs + live):
+        relay[source] = _UNUSED
+    total, stop = live, 0
+    for position in range(live):
+        gene, edge = genes[queue[position]], queue[position] + 1
+        while edge < len(genes) and not is_node(genes[edge].innovation):
+            if genes[edge].enabled:
+                source = source_of(genes[edge].innovation)
+                source = source if source < inputs else slot[origin[edge]]
+                if is_delayed(genes[edge].innovation) and source < inputs + position:
+                    if relay[source] == _UNUSED:
+                        relay[source], queue[total] = inputs + total, source
+                        total += 1
+                    source = relay[source]
+                edges[stop].source, edges[stop].weight = source, genes[edge].weight
+                stop += 1
+            edge += 1
+        node = nodes[position]
+        node.stop, node.activation, node.bias, node.leak = stop, gene.activation, gene.weight, gene.leak
+    for position in range(live, total):
+        edges[stop].source, edges[stop].weight = queue[position], 1.0
+        stop += 1
+        nodes[position].stop, nodes[position].activation = stop, IDENTITY
+    return total

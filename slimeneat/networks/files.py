@@ -1,0 +1,174 @@
+"""Network files: our versioned JSON graph, and the plain layered form for networks trained elsewhere."""
+
+import json
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import ConfigDict, Field, model_validator
+
+from slimeneat.errors import InputError
+from slimeneat.files import Model, check_format, read_document, validate
+from slimeneat.networks.activations import ACTIVATIONS, LIMIT, Activation
+from slimeneat.networks.genomes import (
+    MAX_GENES,
+    MAX_NODE_ID,
+    Genomes,
+    edge_genes,
+    is_delayed,
+    node_genes,
+    source_of,
+    target_of,
+)
+
+FORMAT, VERSION = "slimeneat-network", 1
+
+Weight = Annotated[float, Field(ge=-LIMIT, le=LIMIT)]
+NodeId = Annotated[int, Field(ge=0, lt=MAX_NODE_ID)]
+
+
+class Node(Model):
+    id: NodeId
+    activation: Activation
+    bias: Weight = 0.0
+    leak: float = Field(0.0, ge=0, le=1)
+
+
+class Edge(Model):
+    source: NodeId
+    target: NodeId
+    weight: Weight
+    delayed: bool = False
+
+
+class Graph(Model):
+    format: str
+    version: int
+    inputs: int = Field(ge=1, le=MAX_GENES)
+    outputs: int = Field(ge=1, le=MAX_GENES)
+    nodes: list[Node] = Field(max_length=MAX_GENES)
+    edges: list[Edge] = Field(max_length=MAX_GENES)
+    player: dict[str, Any] | None = None  # read by slimeneat.agents
+    about: dict[str, Any] = {}  # free notes
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        ids = {node.id for node in self.nodes}
+        if len(ids) < len(self.nodes) or min(ids, default=self.inputs) < self.inputs:
+            raise ValueError("two nodes, or a node and an input, have the same id")
+        if missing := set(range(self.inputs, self.inputs + self.outputs)) - ids:
+            raise ValueError(f"output node {min(missing)} is missing")
+        for edge in self.edges:
+            if edge.target not in ids or (edge.source >= self.inputs and edge.source not in ids):
+                raise ValueError(f"edge {edge.source}→{edge.target} names a node that is not listed")
+        if len({(edge.source, edge.target, edge.delayed) for edge in self.edges}) < len(self.edges):
+            raise ValueError("an edge is listed twice")
+        return self
+
+    def genome(self) -> Genomes:
+        depth = self._depths()
+        nodes = [(n.id, depth[n.id], n.bias, ACTIVATIONS.index(n.activation), n.leak) for n in self.nodes]
+        edges = [(edge.source, edge.target, edge.weight, edge.delayed) for edge in self.edges]
+        genes = node_genes(*np.reshape(nodes, (-1, 5)).T), edge_genes(*np.reshape(edges, (-1, 4)).T)
+        return Genomes.single(self.inputs, self.outputs, *genes)
+
+    def _depths(self) -> dict[int, int]:
+        sources: dict[int, list[int]] = {node.id: [] for node in self.nodes}
+        for edge in self.edges:
+            if not edge.delayed and edge.source >= self.inputs:
+                sources[edge.target].append(edge.source)
+        depth: dict[int, int] = {}
+        for node in TopologicalSorter(sources).static_order():
+            depth[node] = 1 + max((depth[source] for source in sources[node]), default=0)
+        # Outputs that feed nothing go last, so that mutation can connect any hidden node to them.
+        last = set(range(self.inputs, self.inputs + self.outputs)).difference(*sources.values())
+        return depth | dict.fromkeys(last, 1 + max((depth[node] for node in depth.keys() - last), default=0))
+
+
+class Layer(Model):
+    weight: list[list[Weight]] = Field(min_length=1)  # inputs × outputs
+    bias: list[Weight] = Field(min_length=1)
+    activation: Activation
+
+
+class Layers(Model):
+    model_config = ConfigDict(extra="ignore")  # other people's files carry their own notes
+
+    layers: list[Layer] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _shapes_agree(self) -> Self:
+        width = len(self.layers[0].weight)
+        for index, layer in enumerate(self.layers):
+            if len(layer.weight) != width or any(len(row) != len(layer.bias) for row in layer.weight):
+                raise ValueError(f"the weight of layer {index} should be {width} × {len(layer.bias)} (inputs × outputs)")
+            width = len(layer.bias)
+        return self
+
+    def genome(self) -> Genomes:
+        inputs, outputs = len(self.layers[0].weight), len(self.layers[-1].bias)
+        genes, sources, next_id = [], np.arange(inputs), inputs + outputs
+        for depth, layer in enumerate(self.layers, start=1):
+            ids = np.arange(len(layer.bias)) + (inputs if depth == len(self.layers) else next_id)
+            genes.append(node_genes(ids, depth, layer.bias, ACTIVATIONS.index(layer.activation)))
+            genes.append(edge_genes(sources[:, None], ids, layer.weight))
+            sources, next_id = ids, next_id + len(ids)
+        return Genomes.single(inputs, outputs, *genes)
+
+
+def read_network_document(path: Path) -> dict[str, Any]:
+    return read_document(path, json.loads, "a network file")
+
+
+def genome_from_document(document: dict[str, Any], origin: object) -> Genomes:
+    layered = "layers" in document and "format" not in document
+    if not layered:
+        check_format(document, FORMAT, VERSION, origin)
+    try:
+        genome = (validate(Layers, document, origin) if layered else validate(Graph, document, origin)).genome()
+    except CycleError as error:
+        loop = "→".join(map(str, error.args[1]))
+        raise InputError(f"{origin}: the loop {loop:.60} needs a delayed edge") from None
+    if len(genome.genes) > MAX_GENES:
+        raise InputError(f"{origin} has {len(genome.genes):,} nodes and edges; the limit is {MAX_GENES:,}")
+    return genome
+
+
+def document_from_genome(genome: Genomes) -> dict[str, Any]:
+    nodes = [
+        {
+            "id": int(target_of(gene["innovation"])),
+            "activation": ACTIVATIONS[gene["activation"]],
+            "bias": _shortest(gene["weight"]),
+            "leak": _shortest(gene["leak"]),
+        }
+        for gene in genome.genes[genome.node_mask]
+    ]
+    edges = [
+        {
+            "source": int(source_of(gene["innovation"])),
+            "target": int(target_of(gene["innovation"])),
+            "weight": _shortest(gene["weight"]),
+            "delayed": bool(is_delayed(gene["innovation"])),
+        }
+        for gene in genome.genes[genome.enabled_edge_mask]
+    ]
+    shape = {"inputs": genome.inputs, "outputs": genome.outputs}
+    return {"format": FORMAT, "version": VERSION, **shape, "nodes": nodes, "edges": edges}
+
+
+def dump_document(document: dict[str, Any]) -> str:
+    """JSON with one node or edge per line."""
+
+    def dump(value: Any) -> str:
+        if isinstance(value, list) and value:
+            return "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
+        return json.dumps(value)
+
+    return "{\n" + ",\n".join(f'  "{key}": {dump(value)}' for key, value in document.items()) + "\n}\n"
+
+
+def _shortest(value: np.float32) -> float:
+    """Nine digits always identify a float32."""
+    return float(f"{value:.9g}")

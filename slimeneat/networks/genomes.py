@@ -1,0 +1,192 @@
+"""A population of graphs as one flat table of genes.
+
+Node ids count inputs first, then outputs, then hidden nodes. Inputs have no gene. A gene's innovation number packs
+the structure that it stands for, so the same edge has the same number in every genome and generation. Each genome
+is sorted by that number, which puts a node's gene directly before its incoming edges.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from slimeneat.compute.jit import kernel, rule
+
+MAX_NODE_ID = 2**30
+MAX_GENES = 250_000  # per genome; it keeps one block of games, and so Ctrl-C, near a second
+
+GENE = np.dtype(
+    [
+        ("innovation", np.int64),
+        ("weight", np.float32),  # a node's bias
+        ("velocity", np.float32),  # momentum of the weight step
+        ("leak", np.float32),  # nodes only, like the next two
+        ("depth", np.float32),  # inputs are at 0, and an undelayed edge always leads deeper
+        ("activation", np.int32),
+        ("enabled", np.int32),
+    ]
+)
+
+
+@rule
+def node_innovation(node: Any) -> Any:
+    return node << 32
+
+
+def edge_innovation(source: Any, target: Any, delayed: Any) -> Any:
+    return (target << 32) | ((source + 1) << 1) | delayed
+
+
+@rule
+def is_node(innovation: Any) -> Any:
+    return innovation & 0xFFFFFFFF == 0
+
+
+@rule
+def target_of(innovation: Any) -> Any:
+    """An edge's target, or a node's own id."""
+    return innovation >> 32
+
+
+@rule
+def source_of(innovation: Any) -> Any:
+    return ((innovation & 0xFFFFFFFF) >> 1) - 1
+
+
+@rule
+def is_delayed(innovation: Any) -> Any:
+    return innovation & 1 == 1
+
+
+def node_genes(
+    ids: ArrayLike, depth: ArrayLike, bias: ArrayLike = 0.0, activation: ArrayLike = 0, leak: ArrayLike = 0.0
+) -> np.ndarray:
+    genes = _genes(node_innovation(np.asarray(ids, np.int64)), bias)
+    genes["depth"], genes["activation"], genes["leak"] = depth, activation, leak
+    return genes
+
+
+def edge_genes(source: ArrayLike, target: ArrayLike, weight: ArrayLike, delayed: ArrayLike = False) -> np.ndarray:
+    """The arguments broadcast, so a column of sources and a row of targets make a dense layer."""
+    return _genes(edge_innovation(*(np.asarray(part, np.int64) for part in (source, target, delayed))), weight)
+
+
+def _genes(innovation: np.ndarray, weight: ArrayLike) -> np.ndarray:
+    genes = np.zeros(innovation.shape, GENE)
+    genes["innovation"], genes["weight"], genes["enabled"] = innovation, weight, True
+    return genes.ravel()
+
+
+@dataclass(frozen=True)
+class Genomes:
+    """Genome `i` is `genes[start[i]:start[i + 1]]`. Every method returns a copy."""
+
+    inputs: int
+    outputs: int
+    genes: np.ndarray
+    start: np.ndarray
+
+    @staticmethod
+    def single(inputs: int, outputs: int, *genes: np.ndarray) -> Genomes:
+        table = np.concatenate(genes)
+        return Genomes(inputs, outputs, table.take(table["innovation"].argsort()), _starts([len(table)]))
+
+    @staticmethod
+    def joined(parts: Sequence[Genomes]) -> Genomes:
+        genes = np.concatenate([part.genes for part in parts])
+        return replace(parts[0], genes=genes, start=_starts(np.concatenate([part.sizes for part in parts])))
+
+    def __len__(self) -> int:
+        return len(self.start) - 1
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return self.start[1:] - self.start[:-1]
+
+    @cached_property
+    def owner(self) -> np.ndarray:
+        """The genome that each gene belongs to."""
+        return np.arange(len(self)).repeat(self.sizes)
+
+    @cached_property
+    def node_mask(self) -> np.ndarray:
+        return is_node(self.genes["innovation"])
+
+    @cached_property
+    def enabled_edge_mask(self) -> np.ndarray:
+        return ~self.node_mask & (self.genes["enabled"] != 0)
+
+    def count(self, mask: np.ndarray) -> np.ndarray:
+        """How many of each genome's genes `mask` marks."""
+        return np.add.reduceat(mask, self.start[:-1], dtype=np.int64)
+
+    def hidden_counts(self) -> np.ndarray:
+        return self.count(self.node_mask) - self.outputs
+
+    def edge_counts(self) -> np.ndarray:
+        return self.count(self.enabled_edge_mask)
+
+    def take(self, members: ArrayLike) -> Genomes:
+        members = np.asarray(members, np.int64)
+        sizes = self.sizes[members]
+        start = _starts(sizes)
+        rows = np.arange(start[-1]) + (self.start[members] - start[:-1]).repeat(sizes)
+        return replace(self, genes=self.genes.take(rows), start=start)
+
+    def copy(self) -> Genomes:
+        return replace(self, genes=_raw(self.genes).copy().view(GENE))
+
+    def without(self, doomed: np.ndarray) -> Genomes:
+        """Drop the genes that the mask `doomed` marks."""
+        return replace(self, genes=self.genes.compress(~doomed), start=_starts(self.sizes - self.count(doomed)))
+
+    def with_genes(self, owner: np.ndarray, genes: np.ndarray) -> Genomes:
+        """Give `genes[i]` to genome `owner[i]`, which must lack it."""
+        order = np.lexsort((genes["innovation"], owner))
+        owner, genes = owner[order], genes.take(order)
+        grown = np.insert(_raw(self.genes), self.locate(owner, genes["innovation"])[0], _raw(genes)).view(GENE)
+        return replace(self, genes=grown, start=_starts(self.sizes + np.bincount(owner, minlength=len(self))))
+
+    def locate(self, owner: np.ndarray, innovation: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each pair, the row where that gene is or would be, and whether it is there."""
+        rows, found = np.empty(len(owner), np.int64), np.empty(len(owner), np.bool_)
+        _locate(self.genes, self.start, owner, np.ascontiguousarray(innovation), rows, found)
+        return rows, found
+
+
+def _raw(genes: np.ndarray) -> np.ndarray:
+    """The same memory as opaque items, which numpy copies whole instead of field by field."""
+    return genes.view((np.void, GENE.itemsize))
+
+
+def _starts(sizes: ArrayLike) -> np.ndarray:
+    return np.concatenate(([0], np.cumsum(sizes, dtype=np.int64)))
+
+
+@rule
+def bisect(genes: np.ndarray, low: int, high: int, innovation: int) -> int:
+    while low < high:
+        middle = (low + high) >> 1
+        if genes[middle].innovation < innovation:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def _locate(
+    genes: np.ndarray, start: np.ndarray, owner: np.ndarray, innovation: np.ndarray, rows: np.ndarray, found: np.ndarray
+) -> None:
+    row = 0
+    for i in range(len(owner)):
+        low, high = start[owner[i]], start[owner[i] + 1]
+        row += 1  # relatives share runs of genes, so the next row is usually the one
+        if not (low <= row < high and genes[row].innovation == innovation[i]):
+            row = bisect(genes, low, high, innovation[i])
+        rows[i], found[i] = row, row < high and genes[row].innovation == innovation[i]

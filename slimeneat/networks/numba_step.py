@@ -1,0 +1,36 @@
+"""One step of a compiled network on SIMD lanes: one network, WIDTH independent rows."""
+
+import numpy as np
+
+from slimeneat.compute.jit import kernel, routine
+from slimeneat.compute.lanes import load, splat, store
+from slimeneat.compute.ops import fma
+from slimeneat.networks.activations import activate, leak_into
+
+_ONE, _TWO = np.uint64(1), np.uint64(2)  # unsigned, which spares numba's check for negative indices
+
+
+@routine
+def step_network(values: np.ndarray, inputs: int, node_count: int, nodes: np.ndarray, edges: np.ndarray) -> None:
+    """Update the nodes' slots of `values`, a (slots, WIDTH) array whose input slots are filled."""
+    edge = np.uint64(0)
+    for position in range(node_count):
+        node = nodes[position]
+        even, odd = splat(node.bias), splat(0.0)  # two sums, so that each hides the other's latency
+        while edge + _ONE < node.stop:
+            even = fma(load(values, edges[edge].source), edges[edge].weight, even)
+            odd = fma(load(values, edges[edge + _ONE].source), edges[edge + _ONE].weight, odd)
+            edge += _TWO
+        if edge < node.stop:
+            even = fma(load(values, edges[edge].source), edges[edge].weight, even)
+            edge += _ONE
+        value = activate(node.activation, even + odd)
+        if node.leak:
+            value = leak_into(load(values, inputs + position), value, node.leak)
+        store(values, inputs + position, value)
+
+
+@kernel
+def step_blocks(blocks: np.ndarray, inputs: int, node_count: int, nodes: np.ndarray, edges: np.ndarray) -> None:
+    for block in range(len(blocks)):
+        step_network(blocks[block], inputs, node_count, nodes, edges)
