@@ -66,3 +66,10 @@ def derive(view: View) -> Derived:
 
 def feature_columns(names: Sequence[str]) -> np.ndarray:
     return np.array([FEATURES.index(name) for name in names], np.int32)
+
+
+def check_features(names: list[str]) -> list[str]:
+    for name in names:
+        if name not in FEATURES:
+            raise ValueError(f"unknown feature {name!r}; the features are {', '.join(FEATURES)}")
+    return names

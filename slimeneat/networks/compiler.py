@@ -39,6 +39,13 @@ class Networks(NamedTuple):
     def slots(self) -> int:
         return self.inputs + self.nodes.shape[1]
 
+    def take(self, members: np.ndarray) -> Networks:
+        """Some of the networks, padded only to the largest of those."""
+        node_count = self.node_count[members]
+        nodes = self.nodes[:, : node_count.max()].take(members, axis=0)
+        edges = self.edges[:, : max(1, nodes["stop"].max())].take(members, axis=0)
+        return Networks(self.inputs, node_count, nodes, edges, self.outputs[members])
+
     def reading(self, columns: np.ndarray, width: int) -> Networks:
         """The same networks over a table of `width` inputs, in which their input `i` is column `columns[i]`."""
         moved = np.concatenate((columns, width + np.arange(self.nodes.shape[1]))).astype(np.int32)

@@ -1,0 +1,70 @@
+"""Scoring an agent over many games."""
+
+import math
+import time
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from slimeneat.agents.agent import Agent, NetworkAgent
+from slimeneat.agents.loading import AgentSpec, load_agent
+from slimeneat.agents.seats import Match
+from slimeneat.compute.device import CPU, Backend
+from slimeneat.errors import InputError
+from slimeneat.game.players import Results
+from slimeneat.game.rollout import play
+from slimeneat.game.rules import MAX_STEPS
+from slimeneat.game.serves import serve_table
+
+MAX_GAMES = 10_000_000
+_GAMES_AT_ONCE = 2**18  # bounds the memory of the serves
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    mean: float
+    std: float  # between games
+    ci95: float  # half the width of the mean's 95% interval
+    games: int
+    steps: int
+    seconds: float
+    clean_400: float  # share of games with no point lost in the first 400 steps
+
+    def __str__(self) -> str:
+        return (
+            f"{self.mean:+.3f} ± {self.ci95:.3f} (95% interval, std {self.std:.3f}) over {self.games:,} games; "
+            f"no drop in the first 400 steps: {self.clean_400:.1%}"
+        )
+
+
+def evaluate(
+    agent: AgentSpec, opponent: AgentSpec = "baseline", games: int = 1000, seed: int = 0, backend: Backend = CPU
+) -> Evaluation:
+    """Play the first `games` games of `seed`: the ones that the env plays, and that no training run ever sees."""
+    if not 1 <= games <= MAX_GAMES:
+        raise InputError(f"the number of games should be from 1 to {MAX_GAMES:,}")
+    right, left = load_agent(agent), load_agent(opponent)
+    if isinstance(right, NetworkAgent) and isinstance(left, NetworkAgent):
+        play(right.player, left.player, serve_table(seed, np.arange(2)), 1, backend)  # compile before the clock starts
+        started = time.perf_counter()
+        batches = np.array_split(np.arange(games), math.ceil(games / _GAMES_AT_ONCE))
+        parts = [play(right.player, left.player, serve_table(seed, batch), MAX_STEPS, backend) for batch in batches]
+        results = Results(*np.concatenate(parts, axis=-1))
+    elif backend.name != CPU.name:
+        raise InputError("an agent that is a Python object plays only on the numba back end, on the CPU")
+    else:
+        started = time.perf_counter()
+        results = _play_one_by_one(right, left, games, seed)
+    seconds, score = time.perf_counter() - started, results.score
+    std = float(score.std(ddof=min(1, games - 1)))
+    steps, clean = int(results.steps.sum()), float(results.clean_for(400).mean())
+    return Evaluation(float(score.mean()), std, 1.96 * std / math.sqrt(games), games, steps, seconds, clean)
+
+
+def _play_one_by_one(right: Agent, left: Agent, games: int, seed: int) -> Results:
+    match, tallies = Match(right, left, seed), []
+    for _ in range(games):
+        deque(match.next_game(), maxlen=0)
+        tallies.append(match.courts.tally(0))
+    return Results(*np.transpose(tallies))

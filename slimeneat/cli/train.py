@@ -1,0 +1,111 @@
+"""`slimeneat train`"""
+
+from __future__ import annotations
+
+import shlex
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from slimeneat.cli import common
+from slimeneat.errors import InputError
+
+if TYPE_CHECKING:
+    from slimeneat.compute.device import Backend
+    from slimeneat.training.volleyball.config import Config
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command()
+@click.option("--preset", metavar="NAME", help="default, classic, dx or dx-layered.")
+@click.option("--config", "file", type=_PATH, metavar="FILE.toml", help="Settings laid over the preset.")
+@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="One setting, such as population.size=128.")
+@click.option("--print-config", is_flag=True, help="Print the full config, and do not train.")
+@click.option("--opponent", metavar="AGENT", help="Who to train against.  [default: baseline]")
+@click.option("--init", metavar="AGENT", help="Start from copies of this agent.")
+@click.option("--seed", type=common.SEED, metavar="N", help="Decides the whole run.  [default: 0]")
+@click.option("--seconds", type=click.FloatRange(0, min_open=True), help="Train this long; on resume, this much longer.")
+@click.option("--generations", type=click.IntRange(1), help="The run's total, also on resume. Lifts the time limit.")
+@click.option("--out", type=_PATH, metavar="DIR", help="A new run folder.  [default: runs/1, runs/2, ...]")
+@click.option("--resume", type=_PATH, metavar="DIR", help="Continue this run exactly where it stopped.")
+@common.hardware_options("auto")
+def train(
+    print_config: bool,
+    seconds: float | None,
+    generations: int | None,
+    backend: Backend,
+    out: Path | None,
+    resume: Path | None,
+    **settings: Any,
+) -> None:
+    """Evolve a player. Ctrl-C saves the run and stops."""
+    from slimeneat.training.runs import unused_folder
+    from slimeneat.training.volleyball.config import build_config
+
+    limits = {"seconds": seconds, "generations": generations}
+    given = {name: value for name, value in settings.items() if value not in (None, ())}
+    if resume and (given or out or print_config):
+        raise InputError("a resumed run keeps its settings and folder; only its limits and hardware may change")
+    config = None if resume else build_config(device=backend.device, **given, **limits)
+    if config and print_config:
+        click.echo(config.to_toml(), nl=False)
+    else:
+        with common.compile_notice():
+            _train(config, resume or out or unused_folder(), backend, limits)
+
+
+def _train(config: Config | None, folder: Path, backend: Backend, limits: dict[str, Any]) -> None:
+    from slimeneat.agents.agent import NetworkAgent
+    from slimeneat.agents.evaluation import evaluate
+    from slimeneat.cli.progress import progress
+    from slimeneat.training.runs import CHECKPOINT_FILE
+    from slimeneat.training.volleyball import trainer
+
+    name, observed = shlex.quote(str(folder)), False
+    try:
+        with _one_interrupt() as interrupts, progress(backend) as show:
+
+            def observe(*update: Any) -> None:
+                nonlocal observed
+                observed = True
+                if interrupts:  # LLVM's callbacks swallow one that arrives while compiling
+                    raise KeyboardInterrupt
+                show(*update)
+
+            if config:
+                state = trainer.train(config, folder, backend, observe)
+            else:
+                state = trainer.resume(folder, backend, observe, **limits)
+    except KeyboardInterrupt:
+        if (folder / CHECKPOINT_FILE).exists():
+            click.echo(f"Saved. Continue with: slimeneat train --resume {name}", err=True)
+        raise
+    if not observed:
+        click.echo("This run has reached its limit; --seconds or a higher --generations takes it further.", err=True)
+    champion, opponent = NetworkAgent(state.champion.player), NetworkAgent(state.opponent)
+    result = evaluate(champion, opponent, seed=state.config.seed, backend=backend)
+    click.echo(f"{name} against {state.config.opponent}: {result}")
+    click.echo(f"Watch it with: slimeneat watch {name}", err=True)
+
+
+@contextmanager
+def _one_interrupt() -> Iterator[list[int]]:
+    """Let only the first Ctrl-C raise, so that an impatient second one cannot break off the save."""
+    received: list[int] = []
+
+    def handle(number: int, _: object) -> None:
+        received.append(number)
+        if len(received) == 1:
+            raise KeyboardInterrupt
+
+    previous = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

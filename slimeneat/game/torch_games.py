@@ -1,0 +1,111 @@
+"""The rules and players on tensors of shape (players, games).
+
+A step is a few pieces that write in place. Each piece is the same program for any topology, so nothing is compiled
+again as networks grow, and all of them can be recorded as one CUDA graph.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from slimeneat.compute.torch_runner import fused
+from slimeneat.game import rules
+from slimeneat.game.features import FEATURES, derive
+from slimeneat.game.players import Controls
+from slimeneat.game.rules import Body, Buttons, Game, Tally, View
+from slimeneat.networks.activations import ACTIVATIONS, IDENTITY, TANH
+from slimeneat.networks.compiler import Networks
+from slimeneat.networks.torch_step import TorchNetworks, fire
+
+Reading = tuple[Tensor, Tensor, Tensor, Tensor]  # values, and each button's slot, threshold and sign
+
+
+def tensors(game: Game) -> Iterator[Tensor]:
+    for part in (game.right, game.left, game.ball, (game.held,), game.tally, *game.seen):
+        yield from part
+
+
+def separate(game: Game) -> Game:
+    """A copy in which no two numbers share memory, so that it can be written in place."""
+
+    def body(parts: Any) -> Body:
+        return Body(*(part.clone(memory_format=torch.contiguous_format) for part in parts))
+
+    held = game.held.clone(memory_format=torch.contiguous_format)
+    seen = View(*map(body, game.seen))
+    return Game(body(game.right), body(game.left), body(game.ball), held, Tally(*body(game.tally)), seen)
+
+
+def overwrite(game: Game, new: Game) -> None:
+    for old, fresh in zip(tensors(game), tensors(new), strict=True):
+        old.copy_(fresh)
+
+
+def features(seen: View, left: bool, names: tuple[str, ...]) -> Tensor:
+    view = rules.other_side(seen) if left else seen
+    table = (*view.own, *view.ball, *view.opponent, *derive(view))
+    return torch.stack([table[FEATURES.index(name)] for name in names])
+
+
+def buttons(reading: Reading) -> Buttons:
+    values, slot, threshold, sign = reading
+    pressed = (values.gather(0, slot.expand(-1, -1, values.shape[2])) - threshold) * sign > 0
+    return Buttons(pressed[0], pressed[1], pressed[2])
+
+
+class Side:
+    """One side's networks and their memory."""
+
+    def __init__(
+        self, networks: Networks, controls: Controls, left: bool, games: int, device: torch.device, fuse: bool
+    ) -> None:
+        model = TorchNetworks(networks, device)
+        self.values, self._levels = model.zeros(games), model.levels()
+        # Detached, so that torch.compile sees plain tensors rather than views of `values`.
+        self._written = [self.values[level.writes].detach() for level in self._levels]
+        self._inputs, self._left, self._names = self.values[: model.inputs].detach(), left, controls.features
+
+        output, sign, threshold = zip(*controls.triggers, strict=True)
+        bounds = (torch.tensor(part, dtype=torch.float32, device=device)[:, None, None] for part in (threshold, sign))
+        self.reading: Reading = (self.values, model.output_slots[list(output)].contiguous(), next(bounds), next(bounds))
+
+        self._look: Callable[..., None] = fused(_look) if fuse else _look
+        self._fire: Callable[..., None] = fused(_fire) if fuse else _fire
+        self._kinds = model.kinds
+        if fuse:  # two programs serve every mix of activations
+            self._kinds = (TANH, IDENTITY) if set(model.kinds) <= {TANH, IDENTITY} else tuple(range(len(ACTIVATIONS)))
+
+    def think(self, game: Game) -> None:
+        self._look(self._inputs, game.seen, self._left, self._names)
+        for level, written in zip(self._levels, self._written, strict=True):
+            self._fire(level.sums(self.values), written, level.bias, level.activation, level.leak, self._kinds)
+
+
+def _look(inputs: Tensor, seen: View, left: bool, names: tuple[str, ...]) -> None:
+    inputs.copy_(features(seen, left, names))
+
+
+def _fire(sums: Tensor, written: Tensor, bias: Tensor, activation: Tensor, leak: Tensor, kinds: tuple[int, ...]) -> None:
+    written.copy_(fire(sums, written, bias, activation, leak, kinds))
+
+
+class Games:
+    """Each of the right side's networks playing every game of `serves`, a (2, SERVES, games) tensor."""
+
+    def __init__(self, right: Side, left: Side, serves: Tensor, fuse: bool) -> None:
+        self._right, self._left, self._serves = right, left, serves
+        self._advance: Callable[..., None] = fused(_advance) if fuse else _advance
+        self.game = separate(rules.new_game(*serves[:, :1].expand(-1, right.values.shape[1], -1)))
+
+    def step(self) -> None:
+        self._right.think(self.game)
+        self._left.think(self.game)
+        self._advance(self.game, self._right.reading, self._left.reading, self._serves)
+
+
+def _advance(game: Game, right: Reading, left: Reading, serves: Tensor) -> None:
+    moved, landed = rules.step(game, buttons(right), buttons(left))
+    number = (moved.tally.won + moved.tally.lost).long()
+    overwrite(game, rules.serve(moved, landed, serves[0].gather(0, number), serves[1].gather(0, number)))

@@ -1,0 +1,63 @@
+"""Whole games in batched torch, in pieces that fit the device's memory."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from slimeneat.compute.device import Backend
+from slimeneat.compute.torch_runner import can_fuse, first_step, memory_budget, stepping
+from slimeneat.game.players import Players, Results
+from slimeneat.game.rules import in_play
+from slimeneat.game.torch_games import Games, Side
+from slimeneat.networks.compiler import Networks
+from slimeneat.networks.levels import arrange, buckets
+
+_CHECK_EVERY = 100  # steps between looks at whether any game goes on, which are the only waits for the device
+_GAME_FLOATS = 128  # the state, and what the rules hold while they work
+_ALIGNMENT = 4  # games; fused kernels want every row to start on 16 bytes
+
+
+def play(players: Players, opponent: Players, serves: np.ndarray, steps: int, backend: Backend) -> Results:
+    device = torch.device(backend.device)
+    tallies = np.empty((len(Results._fields), len(players), len(serves)), np.int64)
+    with stepping(backend.threads):
+        for members, span in pieces(players.networks, opponent.networks, len(serves), memory_budget(device)):
+            games = set_up(players, members, opponent, serves[span], device, can_fuse(device))
+            tallies[:, members, span] = _finish(games, steps, device)[:, : len(members), : len(serves[span])]
+            del games  # before the next piece takes its memory
+    return Results(*tallies)
+
+
+def pieces(right: Networks, left: Networks, games: int, budget: int) -> Iterator[tuple[np.ndarray, slice]]:
+    """Which players and which games to play together."""
+    left_slots = int(arrange(left).bounds[-1])
+    for bucket in buckets(right):
+        slots = int(arrange(right.take(bucket)).bounds[-1])
+        per_game, per_player = 4 * (_GAME_FLOATS + 3 * (slots + left_slots)), 12 * (slots**2 + left_slots**2)
+        span = max(_ALIGNMENT, min(games, budget // (2 * per_game)))
+        together = max(2, budget // (per_player + span * per_game))
+        for members in np.array_split(bucket, math.ceil(len(bucket) / together)):
+            for start in range(0, games, span):
+                yield members, slice(start, start + span)
+
+
+def set_up(
+    players: Players, members: np.ndarray, opponent: Players, serves: np.ndarray, device: torch.device, fuse: bool
+) -> Games:
+    """The games of one piece. Spare games at the end repeat the first ones."""
+    count = _ALIGNMENT * math.ceil(len(serves) / _ALIGNMENT)
+    table = torch.from_numpy(np.resize(serves, (count, *serves.shape[1:])).T.copy()).to(device)
+    right = Side(players.networks.take(members), players.controls, False, count, device, fuse)
+    left = Side(opponent.networks.take(np.zeros_like(members)), opponent.controls, True, count, device, fuse)
+    return Games(right, left, table, fuse)
+
+
+def _finish(games: Games, steps: int, device: torch.device) -> np.ndarray:
+    step = first_step(games.step, device)
+    for done in range(1, steps):
+        if done % _CHECK_EVERY == 0 and not in_play(games.game.tally).any():
+            break
+        step()
+    return torch.stack(games.game.tally).cpu().numpy()

@@ -1,0 +1,1 @@
+"""Evolution, the tasks that it is applied to, and run folders."""

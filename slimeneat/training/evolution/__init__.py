@@ -1,0 +1,1 @@
+"""NEAT on arrays. Nothing here knows the task."""

@@ -1,0 +1,84 @@
+"""One generation, and the pure function that breeds the next.
+
+All randomness is drawn from the seed and the generation's number, so a saved generation needs no generator state.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from slimeneat.networks.genomes import Genomes, target_of
+from slimeneat.training.evolution.crossover import cross
+from slimeneat.training.evolution.founders import found
+from slimeneat.training.evolution.mutation import Mutator
+from slimeneat.training.evolution.selection import select
+from slimeneat.training.evolution.settings import Evolution
+from slimeneat.training.evolution.species import Species, speciate
+from slimeneat.training.evolution.weight_step import probes, step_weights
+
+NO_PARENT = -1
+_FOUNDING, _PROBING, _BREEDING = range(3)
+
+
+class Outcome(NamedTuple):
+    next: Generation
+    fitness: np.ndarray  # per genome, after the size penalty
+    leaders: Genomes  # the fittest of each species after any weight step, best first
+
+
+@dataclass(frozen=True)
+class Generation:
+    seed: int
+    number: int
+    genomes: Genomes
+    species: Species
+    founder: np.ndarray  # each genome's ancestor in generation 0, through the fitter parents
+    parents: np.ndarray  # (size, 2) ids, the fitter first; a clone names its parent twice
+    next_node: int
+
+    @staticmethod
+    def first(template: Genomes, spread: float, size: int, seed: int) -> Generation:
+        genomes = found(template, size, spread, np.random.default_rng([seed, 0, _FOUNDING]))
+        next_node = int(target_of(template.genes["innovation"]).max()) + 1
+        return Generation(seed, 0, genomes, Species.one(size), np.arange(size), np.full((size, 2), NO_PARENT), next_node)
+
+    @property
+    def ids(self) -> np.ndarray:
+        """Unique in the run: generation · size + position."""
+        return self.number * len(self.genomes) + np.arange(len(self.genomes))
+
+    def candidates(self, settings: Evolution) -> Genomes:
+        """What needs a fitness: the genomes or, under the weight step, two probes of each."""
+        if settings.weight_step.enabled:
+            return probes(self.genomes, self._directions, settings.weight_step)
+        return self.genomes
+
+    def breed(self, fitness: np.ndarray, settings: Evolution) -> Outcome:
+        """`fitness` is that of the candidates; higher is better."""
+        genomes, rng = self.genomes, self._random(_BREEDING)
+        if settings.weight_step.enabled:
+            genomes = step_weights(genomes, self.species.index, self._directions, fitness, settings.weight_step)
+            fitness = fitness.reshape(2, -1).mean(axis=0)
+        fitness = fitness - settings.population.size_penalty * (self.genomes.hidden_counts() + self.genomes.edge_counts())
+
+        matings = select(fitness, self.species, settings, rng)
+        mutator = Mutator(settings, ~matings.is_elite, self.next_node, rng)
+        children = mutator.mutate(cross(genomes, matings.fitter, matings.other, rng))
+        elders = genomes.take(matings.leaders[matings.surviving])
+        species = speciate(children, elders, matings.surviving, matings.species, settings.species)
+
+        founder, parents = self.founder[matings.fitter], self.ids[np.stack((matings.fitter, matings.other), axis=1)]
+        following = Generation(self.seed, self.number + 1, children, species, founder, parents, mutator.next_node)
+        best_first = np.argsort(-fitness[matings.leaders], kind="stable")
+        return Outcome(following, fitness, genomes.take(matings.leaders[best_first]))
+
+    @cached_property
+    def _directions(self) -> np.ndarray:
+        return self._random(_PROBING).standard_normal(len(self.genomes.genes), np.float32)
+
+    def _random(self, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, self.number, purpose])
