@@ -6,19 +6,26 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 if TYPE_CHECKING:
+    from slimeneat.agents.evaluation import evaluate
     from slimeneat.agents.loading import load_agent
+    from slimeneat.agents.perceptron import save_mlp
+    from slimeneat.envs.sb3 import sb3_vec_env
+    from slimeneat.envs.two_player import env, parallel_env
     from slimeneat.errors import InputError
     from slimeneat.networks.network import load_network
-    from slimeneat.training.evolution.population import Population
 
-__all__ = ["InputError", "Population", "load_agent", "load_network"]
+__all__ = ["InputError", "env", "evaluate", "load_agent", "load_network", "parallel_env", "save_mlp", "sb3_vec_env"]
 
-# Resolved on first use, because they bring in numba.
+# Resolved on first use, because they bring in numba or an extra.
 _HOMES = {
     "InputError": "errors",
-    "Population": "training.evolution.population",
+    "env": "envs.two_player",
+    "evaluate": "agents.evaluation",
     "load_agent": "agents.loading",
     "load_network": "networks.network",
+    "parallel_env": "envs.two_player",
+    "save_mlp": "agents.perceptron",
+    "sb3_vec_env": "envs.sb3",
 }
 
 
@@ -28,10 +35,17 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f"slimeneat.{_HOMES[name]}"), name)
 
 
-for _name, _settings in {"SlimeVolley": {}, "SlimeVolleyDx": {"observation": "dx"}}.items():
+_ENVS: dict[str, dict[str, Any]] = {
+    "SlimeVolley": {},
+    "SlimeVolleyDx": {"observation": "dx"},
+    "SlimeVolleyPixel": {"observation": "pixels"},
+    "SlimeVolleyNoFrameskip": {"observation": "pixels", "actions": "discrete"},
+}
+for _name, _settings in _ENVS.items():
     gymnasium.register(
         f"slimeneat/{_name}-v0",
         entry_point="slimeneat.envs.single:SlimeVolleyEnv",
+        vector_entry_point="slimeneat.envs.vector:make_vector_env",
         max_episode_steps=3000,
         kwargs=_settings,
     )

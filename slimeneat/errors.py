@@ -1,5 +1,18 @@
-"""The one error that stands for a user's mistake rather than ours."""
+"""Errors that stand for a user's mistake rather than ours."""
+
+from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class InputError(ValueError):
     """Bad input. The message is one line that names the cause."""
+
+
+def require(module: str, extra: str) -> None:
+    if not find_spec(module):
+        raise ModuleNotFoundError(f'{module} is not installed; in the slimeneat folder, run: pip install ".[{extra}]"')
+
+
+def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
+    if value not in list(choices):
+        raise InputError(f"{name} should be one of {', '.join(map(repr, choices))}, not {value!r}")

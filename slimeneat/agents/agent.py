@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from slimeneat.errors import InputError
-from slimeneat.game.pilots import SoloPilot
 from slimeneat.game.features import STATE
+from slimeneat.game.pilots import SoloPilot
 from slimeneat.game.players import Players
 
 

@@ -28,7 +28,7 @@ class Button(Model):
 
 
 class PlayerSection(Model):
-    features: list[str] = list(STATE)
+    features: list[str] = Field(default=list(STATE))
     forward: Button | None = Button(output=0, above=0)
     backward: Button | None = Button(output=1, above=0)
     jump: Button | None = Button(output=2, above=0)
@@ -38,12 +38,16 @@ class PlayerSection(Model):
 
 def player_from_document(document: dict[str, Any], origin: object) -> Players:
     genome = genome_from_document(document, origin)
-    if document.get("player") is None and ("format" in document or genome.outputs != len(Buttons._fields)):
+    if document.get("player") is None and ("layers" not in document or genome.outputs != len(Buttons._fields)):
         raise InputError(f"{origin} is a network but not a volleyball player: it has no 'player' section")
     section = validate(PlayerSection, document.get("player") or {}, f"{origin}: player")
-    triggers = tuple(button.trigger() if button else NEVER for button in (section.forward, section.backward, section.jump))
+    triggers = tuple(
+        button.trigger() if button else NEVER for button in (section.forward, section.backward, section.jump)
+    )
     if len(section.features) != genome.inputs:
-        raise InputError(f"{origin}: the network has {genome.inputs} inputs, but is fed {len(section.features)} features")
+        raise InputError(
+            f"{origin}: the network has {genome.inputs} inputs, but is fed {len(section.features)} features"
+        )
     if (last := max(trigger.output for trigger in triggers)) >= genome.outputs:
         raise InputError(f"{origin}: a button reads output {last}, but the outputs are 0 to {genome.outputs - 1}")
     return Players(genome, Controls(tuple(section.features), triggers))

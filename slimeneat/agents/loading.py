@@ -20,7 +20,7 @@ AgentSpec = str | PathLike[str] | Agent
 
 
 def _random_buttons() -> Players:
-    """Three chaotic sine nodes, stirred by the state: fair coin flips that run in any kernel and repeat with the seed."""
+    """Three chaotic sine nodes, stirred by the state: fair coins that run in any kernel and repeat with the seed."""
     sources, units = np.arange(15), np.arange(12, 15)
     weights = 50 * np.sqrt(np.arange(45.0) + 50).reshape(3, 15)
     edges = edge_genes(sources, units[:, None], weights, delayed=sources >= 12)

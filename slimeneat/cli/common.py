@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 import pkgutil
 import re
 import sys
@@ -20,7 +19,9 @@ if TYPE_CHECKING:
     from slimeneat.agents.agent import Agent
 
 SEED = click.IntRange(0, 2**63 - 1)
-opponent_option = click.option("--opponent", default="baseline", metavar="AGENT", show_default=True, help="Who plays on the left.")
+opponent_option = click.option(
+    "--opponent", default="baseline", metavar="AGENT", show_default=True, help="Who plays on the left."
+)
 seed_option = click.option("--seed", type=SEED, default=0, metavar="N", help="Decides the serves.  [default: 0]")
 
 
@@ -30,12 +31,16 @@ def hardware_options(default_device: str) -> Callable[[Callable[..., None]], Cal
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default=default_device, show_default=True)
         @click.option("--backend", type=click.Choice(["numba", "torch"]), help="[default: the faster on that device]")
-        @click.option("--threads", type=click.IntRange(1, 1024), metavar="N", help="CPU threads.  [default: every core]")
+        @click.option(
+            "--threads", type=click.IntRange(1, 1024), metavar="N", help="CPU threads.  [default: every core]"
+        )
         @functools.wraps(command)
         def with_backend(device: str, backend: str | None, threads: int | None, **options: Any) -> None:
             from slimeneat.compute.device import choose_backend
 
-            command(backend=choose_backend(device, backend, threads, functools.partial(click.echo, err=True)), **options)
+            command(
+                backend=choose_backend(device, backend, threads, functools.partial(click.echo, err=True)), **options
+            )
 
         return with_backend
 
@@ -48,7 +53,7 @@ def resolve_agent(spec: str) -> Agent:
 
     if not re.fullmatch(r"[\w.]+:[\w.]+", spec) or Path(spec).exists():
         return load_agent(spec)
-    sys.path.insert(0, os.curdir)
+    sys.path.insert(0, str(Path.cwd()))
     try:
         found = pkgutil.resolve_name(spec)
     except (ImportError, AttributeError, ValueError) as error:

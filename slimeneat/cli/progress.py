@@ -48,7 +48,9 @@ def _describe(state: State, earlier: Metrics, now: Metrics) -> str:
         config.seconds - now.seconds if config.seconds else float("inf"),
         (config.generations - now.generation) * pace if config.generations else float("inf"),
     )
-    score = f"no drop {now.champion_score:.0%}" if config.fitness.goal == "survival" else f"score {now.champion_score:+.2f}"
+    score = (
+        f"no drop {now.champion_score:.0%}" if config.fitness.goal == "survival" else f"score {now.champion_score:+.2f}"
+    )
     return (
         f"gen {now.generation} | {score} | {now.species} species | {now.hidden:.0f} hidden, {now.edges:.0f} edges"
         f" | {rate / 1e6:.3g}M steps/s | {max(left, 0):.0f} s left"

@@ -24,12 +24,16 @@ _PATH = click.Path(path_type=Path)
 @click.command()
 @click.option("--preset", metavar="NAME", help="default, classic, dx or dx-layered.")
 @click.option("--config", "file", type=_PATH, metavar="FILE.toml", help="Settings laid over the preset.")
-@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="One setting, such as population.size=128.")
+@click.option(
+    "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="One setting, such as population.size=128."
+)
 @click.option("--print-config", is_flag=True, help="Print the full config, and do not train.")
 @click.option("--opponent", metavar="AGENT", help="Who to train against.  [default: baseline]")
 @click.option("--init", metavar="AGENT", help="Start from copies of this agent.")
 @click.option("--seed", type=common.SEED, metavar="N", help="Decides the whole run.  [default: 0]")
-@click.option("--seconds", type=click.FloatRange(0, min_open=True), help="Train this long; on resume, this much longer.")
+@click.option(
+    "--seconds", type=click.FloatRange(0, min_open=True), help="Train this long; on resume, this much longer."
+)
 @click.option("--generations", type=click.IntRange(1), help="The run's total, also on resume. Lifts the time limit.")
 @click.option("--out", type=_PATH, metavar="DIR", help="A new run folder.  [default: runs/1, runs/2, ...]")
 @click.option("--resume", type=_PATH, metavar="DIR", help="Continue this run exactly where it stopped.")
@@ -47,7 +51,7 @@ def train(
     from slimeneat.training.runs import unused_folder
     from slimeneat.training.volleyball.config import build_config
 
-    limits = {"seconds": seconds, "generations": generations}
+    limits: dict[str, Any] = {"seconds": seconds, "generations": generations}
     given = {name: value for name, value in settings.items() if value not in (None, ())}
     if resume and (given or out or print_config):
         raise InputError("a resumed run keeps its settings and folder; only its limits and hardware may change")

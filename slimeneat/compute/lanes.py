@@ -98,7 +98,9 @@ def _pointer(context: Any, builder: Any, kind: Any, rows: Any, row: Any) -> Any:
     if isinstance(kind, types.BaseTuple):
         kind, (rows, strip) = kind[0], cgutils.unpack_tuple(builder, rows)
         row = builder.add(builder.mul(row, row.type(STRIPS)), strip)
-    return builder.gep(builder.bitcast(context.make_array(kind)(context, builder, rows).data, vector.as_pointer()), [row])
+    return builder.gep(
+        builder.bitcast(context.make_array(kind)(context, builder, rows).data, vector.as_pointer()), [row]
+    )
 
 
 @intrinsic

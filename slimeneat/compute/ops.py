@@ -28,7 +28,7 @@ def where(condition: Batch, yes: Batch | float, no: Batch | float) -> Batch:
 
 
 def anywhere(condition: Batch) -> bool:
-    """Whether work that only matters under `condition` must be done. Asking a GPU would stall it, so tensors say yes."""
+    """Whether to do work that only matters under `condition`. Asking a GPU would stall it, so tensors say yes."""
     return True
 
 

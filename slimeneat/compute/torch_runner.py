@@ -7,7 +7,6 @@ from importlib.util import find_spec
 from typing import Any
 
 import torch
-import torch.fx.experimental._config as shape_config
 
 Step = Callable[[], None]
 
@@ -20,7 +19,18 @@ def can_fuse(device: torch.device) -> bool:
 @functools.cache
 def fused(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compiled once, for tensors of any size."""
-    return torch.compile(function, fullgraph=True, dynamic=True)
+    from torch._dynamo import config
+    from torch.fx.experimental import _config as shape_config
+
+    compiled = torch.compile(function, fullgraph=True, dynamic=True)
+
+    def call(*arguments: Any) -> Any:
+        # Duck shapes would tie sizes that happen to be equal at first, and compile again once they differ.
+        # Each list of features is a program of its own, and the default limit on those is 8.
+        with shape_config.patch(use_duck_shape=False), config.patch(recompile_limit=256):  # type: ignore[attr-defined]
+            return compiled(*arguments)
+
+    return call
 
 
 @contextmanager
@@ -29,8 +39,7 @@ def stepping(threads: int | None = None) -> Iterator[None]:
     before = torch.get_num_threads()
     torch.set_num_threads(threads or before)
     try:
-        # Duck shapes would tie sizes that happen to be equal at first, and compile again once they differ.
-        with torch.no_grad(), shape_config.patch(use_duck_shape=False):  # type: ignore[attr-defined]
+        with torch.no_grad():
             yield
     finally:
         torch.set_num_threads(before)

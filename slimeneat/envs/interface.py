@@ -1,31 +1,29 @@
 """The spaces, actions and options that all the envs share."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from slimeneat.agents.seats import as_buttons
-from slimeneat.errors import InputError
+from slimeneat.errors import InputError, check_choice
 from slimeneat.game.courts import NO_SERVES
+from slimeneat.game.drawing import Palette
 from slimeneat.game.features import OBSERVATIONS
+from slimeneat.game.players import DISCRETE_BUTTONS
 from slimeneat.game.rules import DT
-from slimeneat.game.serves import MAX_SEED
 
 RENDERING: dict[str, Any] = {"render_modes": ["human", "rgb_array"], "render_fps": round(1 / DT)}
-DISCRETE_BUTTONS = np.array([(0, 0, 0), (1, 0, 0), (1, 0, 1), (0, 0, 1), (0, 1, 1), (0, 1, 0)], np.float64)
+PIXEL_WIDTH = 168
+PIXEL_PALETTE = Palette(right=(255, 191, 0), left=(255, 191, 0))  # one colour, so that a policy can play either side
 _FASTEST_SERVE = 100.0
 _OBSERVATION_BOUND = 20.0  # above every feature of the fastest ball
 
 
-def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
-    if value not in list(choices):
-        raise InputError(f"{name} should be one of {', '.join(map(repr, choices))}, not {value!r}")
-
-
 def observation_space(observation: str) -> spaces.Box:
-    check_choice("observation", observation, OBSERVATIONS)
+    check_choice("observation", observation, (*OBSERVATIONS, "pixels"))
+    if observation == "pixels":
+        return spaces.Box(0, 255, (PIXEL_WIDTH // 2, PIXEL_WIDTH, 3), np.uint8)
     return spaces.Box(-_OBSERVATION_BOUND, _OBSERVATION_BOUND, (len(OBSERVATIONS[observation]),), np.float32)
 
 
@@ -60,8 +58,3 @@ def first_serves(options: dict[str, Any] | None) -> np.ndarray:
     except (TypeError, ValueError):
         raise InputError(f"serves should be a list of [vx, vy] pairs, none faster than {_FASTEST_SERVE:g}") from None
     return serves.reshape(-1, 2)
-
-
-def game_seed(seed: int | None, rng: np.random.Generator) -> int:
-    """Gymnasium's seeds have no upper bound, and may be missing."""
-    return int(rng.integers(MAX_SEED)) if seed is None else seed & MAX_SEED

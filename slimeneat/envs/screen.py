@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from slimeneat.envs.interface import RENDERING, check_choice
+from slimeneat.envs.interface import RENDERING
+from slimeneat.errors import check_choice
 from slimeneat.game.drawing import draw
 
 if TYPE_CHECKING:

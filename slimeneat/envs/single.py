@@ -5,15 +5,12 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from slimeneat.agents.loading import AgentSpec, load_agent
-from slimeneat.agents.seats import seat
-from slimeneat.envs import interface
-from slimeneat.envs.screen import Screen
-from slimeneat.game.blocks import LEFT_SIDE, RIGHT_SIDE
-from slimeneat.game.courts import Courts
-from slimeneat.game.features import OBSERVATIONS
-
-_THE_COURT = np.ones(1, np.bool_)
+from slimeneat.agents.loading import AgentSpec
+from slimeneat.envs.arena import Arena
+from slimeneat.envs.atari import ACTION_MEANINGS, Emulator
+from slimeneat.envs.interface import RENDERING, decode
+from slimeneat.envs.opponents import Opponents
+from slimeneat.game.blocks import RIGHT_SIDE
 
 
 class SlimeVolleyEnv(gymnasium.Env[np.ndarray, Any]):
@@ -25,10 +22,13 @@ class SlimeVolleyEnv(gymnasium.Env[np.ndarray, Any]):
 
     ## Observation space
     `observation="state"`: x, y, vx and vy of the player, the ball and the opponent, divided by 10. `"dx"`: the ball's
-    x minus the player's. `"relative"`: that, then features that speed learning.
+    x minus the player's. `"relative"`: that, then features that speed learning. `"pixels"`: an 84 × 168 × 3 picture.
 
     ## Rewards
     +1 for a point won and −1 for a point lost.
+
+    ## Info
+    `lives`, `opponent_lives` and `opponent_observation`.
 
     ## Starting state
     `reset(seed=s)` starts game 0 of seed `s`, and each later `reset()` the next game. These are the games that
@@ -38,7 +38,8 @@ class SlimeVolleyEnv(gymnasium.Env[np.ndarray, Any]):
     Terminated when a side has lost five points. `gymnasium.make` adds truncation at 3,000 steps.
     """
 
-    metadata = interface.RENDERING
+    metadata = RENDERING
+    _frameskip = 1  # read by the Atari wrappers, like `ale` and `get_action_meanings`
 
     def __init__(
         self,
@@ -47,40 +48,41 @@ class SlimeVolleyEnv(gymnasium.Env[np.ndarray, Any]):
         opponent: AgentSpec = "baseline",
         render_mode: str | None = None,
     ) -> None:
-        self.observation_space = interface.observation_space(observation)
-        self.action_space = interface.action_space(actions)
-        self.render_mode, self._screen = render_mode, Screen(render_mode)
-        self._discrete, self._seeded = actions == "discrete", False
-        self._courts = Courts(1, OBSERVATIONS[observation])
-        self._opponent = seat(load_agent(opponent), LEFT_SIDE, 1)
+        self._arena = arena = Arena(1, observation, actions, render_mode)
+        self._opponents = Opponents(opponent, arena.courts)
+        self.observation_space, self.action_space = arena.observation_space, arena.action_space
+        self.render_mode, self.ale = render_mode, Emulator(arena.courts)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        serves = interface.first_serves(options)
         super().reset(seed=seed)
-        if seed is not None or not self._seeded:
-            self._courts.seed[0], self._courts.number[0] = interface.game_seed(seed, self.np_random), 0
-            self._seeded = True
-        self._courts.restart(_THE_COURT, serves)
-        self._opponent.forget(_THE_COURT)
+        self._arena.reset(self._arena.everywhere, [seed], options, self.np_random)
+        self._opponents.begin(self._arena.everywhere)
         observation, _, _, _, info = self._report(step=False)
         return observation, info
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        self._courts.press(RIGHT_SIDE, interface.decode(action, self._discrete))
-        self._opponent.press(self._courts)
+        self._arena.courts.press(RIGHT_SIDE, decode(action, self._arena.discrete))
+        self._opponents.press()
         return self._report(step=True)
 
+    def set_opponent(self, opponent: AgentSpec) -> None:
+        """Play this opponent from the next game on."""
+        self._opponents.change(opponent)
+
+    def get_action_meanings(self) -> list[str]:
+        return list(ACTION_MEANINGS)
+
     def render(self) -> Any:
-        return self._screen.render(self._courts.scene(0))
+        return self._arena.render(0)
 
     def close(self) -> None:
-        self._screen.close()
+        self._arena.screen.close()
 
     def _report(self, step: bool) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        observations, outcome = self._courts.report(step)
-        (reward,), (lives,), (opponent_lives,) = outcome.tolist()
+        observations, outcome = self._arena.report(step)
+        (reward,), (lives,), (opponent_lives,), _ = outcome.tolist()
         if self.render_mode == "human":
             self.render()
         info = {"lives": lives, "opponent_lives": opponent_lives, "opponent_observation": observations[1, 0]}

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from slimeneat.compute.jit import kernel, routine
-from slimeneat.compute.lanes import WIDTH, block_count, zeroed_rows
+from slimeneat.compute.lanes import WIDTH, block_count, from_blocks, zeroed_rows
 from slimeneat.errors import InputError
 from slimeneat.game import blocks
 from slimeneat.game.blocks import BALL, BLOCK_ROWS, LEFT, PRESSES, RIGHT, SERVE_TABLE, TALLY, VIEW
 from slimeneat.game.features import FEATURES, STATE, feature_columns
 from slimeneat.game.rules import LIVES
 from slimeneat.game.serves import SERVES, serve_velocity
+
+# Observations by (side, court, feature), and rows of the right player's reward, both sides' lives and the step count.
+Report = tuple[np.ndarray, np.ndarray]
 
 NO_SERVES = np.zeros((0, 2), np.float32)
 _POSITION_ROWS = np.array([RIGHT, RIGHT + 1, LEFT, LEFT + 1, BALL, BALL + 1, TALLY, TALLY + 1])
@@ -36,11 +39,18 @@ class Courts:
         if not _press(self.blocks, side, first_court, buttons.ravel()):
             raise InputError("an action holds NaN")
 
-    def report(self, step: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Optionally play a step. Returns new arrays: (side, court, feature), and (reward, lives, opponent's lives)."""
-        observations, outcome = np.empty(self._shape, np.float32), np.empty((3, self.count), np.int64)
+    def presses(self, side: int) -> np.ndarray:
+        return from_blocks(self.blocks[:, PRESSES + 3 * side : PRESSES + 3 * side + 3], self.count)
+
+    def report(self, step: bool) -> Report:
+        """Optionally play a step, and describe every court in new arrays."""
+        observations, outcome = np.empty(self._shape, np.float32), np.empty((4, self.count), np.int64)
         _report(self.blocks, step, self._columns, self._scratch, observations, outcome)
         return observations, outcome
+
+    def amend(self, report: Report, which: np.ndarray) -> None:
+        """Bring a report up to date for the courts that have restarted since."""
+        _amend(self.blocks, which, self._columns, self._scratch, *report)
 
     def state(self, side: int, court: int) -> np.ndarray:
         """The 12 `state` numbers as one side sees them."""
@@ -96,30 +106,65 @@ def _look(block: np.ndarray, side: int, values: np.ndarray) -> None:
 
 @kernel
 def _report(
-    games: np.ndarray, step: bool, columns: np.ndarray, scratch: np.ndarray, observations: np.ndarray, outcome: np.ndarray
+    games: np.ndarray,
+    step: bool,
+    columns: np.ndarray,
+    scratch: np.ndarray,
+    observations: np.ndarray,
+    outcome: np.ndarray,
 ) -> None:
     for number in range(len(games)):
         block, first = games[number], number * WIDTH
-        lanes = min(WIDTH, outcome.shape[1] - first)
-        for lane in range(lanes):
-            outcome[0, first + lane] = block[TALLY + 1, lane] - block[TALLY, lane]
+        stop = min(first + WIDTH, outcome.shape[1])
+        for court in range(first, stop):
+            outcome[0, court] = block[TALLY + 1, court - first] - block[TALLY, court - first]
         if step:
             blocks.advance(block)
-        for lane in range(lanes):
-            won, lost = int(block[TALLY, lane]), int(block[TALLY + 1, lane])
-            outcome[0, first + lane] += won - lost
-            outcome[1, first + lane], outcome[2, first + lane] = LIVES - lost, LIVES - won
-        for side in range(2):
-            _copy_features(block, side, columns, scratch, observations[side, first : first + lanes])
+        _describe(block, first, stop, columns, scratch, observations, outcome)
+
+
+@kernel
+def _amend(
+    games: np.ndarray,
+    which: np.ndarray,
+    columns: np.ndarray,
+    scratch: np.ndarray,
+    observations: np.ndarray,
+    outcome: np.ndarray,
+) -> None:
+    for court in range(len(which)):
+        if which[court]:
+            outcome[0, court] = 0
+            _describe(games[court // WIDTH], court, court + 1, columns, scratch, observations, outcome)
 
 
 @routine
-def _copy_features(block: np.ndarray, side: int, columns: np.ndarray, scratch: np.ndarray, out: np.ndarray) -> None:
+def _describe(
+    block: np.ndarray,
+    first: int,
+    stop: int,
+    columns: np.ndarray,
+    scratch: np.ndarray,
+    observations: np.ndarray,
+    outcome: np.ndarray,
+) -> None:
+    """Report some courts of one block. The reward is added to what `outcome` holds."""
+    low, high, offset = (
+        np.uint64(first),
+        np.uint64(stop),
+        np.uint64(first - first % WIDTH),
+    )  # unsigned indices are quicker
+    for court in range(low, high):
+        won, lost = int(block[TALLY, court - offset]), int(block[TALLY + 1, court - offset])
+        outcome[0, court] += won - lost
+        outcome[1, court], outcome[2, court] = LIVES - lost, LIVES - won
+        outcome[3, court] = block[TALLY + 2, court - offset]
     derives = False
     for column in columns:
         derives |= column >= blocks.DERIVED
-    blocks.look(block, side, derives, scratch)
-    for feature in range(len(columns)):
-        row = scratch[columns[feature]]
-        for lane in range(len(out)):
-            out[lane, feature] = row[lane]
+    for side in range(2):
+        blocks.look(block, side, derives, scratch)
+        for feature in range(len(columns)):
+            row = scratch[columns[feature]]
+            for court in range(low, high):
+                observations[side, court, feature] = row[court - offset]

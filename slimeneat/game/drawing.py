@@ -27,14 +27,26 @@ class Palette(NamedTuple):
 
 NIGHT = Palette()
 FRAME_WIDTH = 960
+_OTHER_SIDE = np.array([2, 3, 0, 1, 4, 5, 7, 6])
 
 
 def draw(scene: np.ndarray, width: int = FRAME_WIDTH, palette: Palette = NIGHT) -> np.ndarray:
     """A new (width // 2, width, 3) RGB image."""
-    backdrop, colours = _backdrop(width, palette)
-    canvas = backdrop.copy()
-    _draw_bodies(canvas, scene, colours)
+    canvas = np.empty((width // 2, width, 3), np.uint8)
+    draw_on(canvas, scene, palette)
     return canvas
+
+
+def draw_on(canvas: np.ndarray, scene: np.ndarray, palette: Palette) -> None:
+    canvas[:], colours = _backdrop(canvas.shape[1], palette)
+    _draw_bodies(canvas, scene, colours)
+
+
+def mirrored(scene: np.ndarray) -> np.ndarray:
+    """The scene as the left player sees it."""
+    other = scene[_OTHER_SIDE]
+    other[4] = -other[4]
+    return other
 
 
 @functools.lru_cache(maxsize=4)
@@ -45,8 +57,9 @@ def _backdrop(width: int, palette: Palette) -> tuple[np.ndarray, np.ndarray]:
     picture = np.full((width // 2, width, 3), palette.sky, np.float32)
     inside_net = NET_RADIUS - np.hypot(x, np.maximum(y - NET_HEIGHT, 0))
     for colour, inside in ((palette.net, inside_net), (palette.ground, GROUND - y)):
-        picture += (np.float32(colour) - picture) * (inside * scale + 0.5).clip(0, 1)[..., None].astype(np.float32)
-    return picture.round().astype(np.uint8), np.float32([palette.right, palette.left, palette.ball, (255,) * 3, (0,) * 3])
+        picture += (colour - picture) * (inside * scale + 0.5).clip(0, 1)[..., None]
+    colours = np.array([palette.right, palette.left, palette.ball, (255, 255, 255), (0, 0, 0)], np.float32)
+    return picture.round().astype(np.uint8), colours
 
 
 @kernel

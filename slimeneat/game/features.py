@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slimeneat.compute.jit import rule
-from slimeneat.compute.ops import Batch, at_least, clip, fma, sqrt, where
+from slimeneat.compute.ops import Batch, at_least, clip, fma, sqrt
 from slimeneat.game.rules import BALL_RADIUS, GRAVITY, HALF_COURT, STATE_SCALE, Body, View
 
 _FALL = -GRAVITY * STATE_SCALE
@@ -52,7 +52,7 @@ def derive(view: View) -> Derived:
         dx,
         clip(dx * 4.0, -2.0, 2.0),
         clip((landing - own.x) * 4.0, -2.0, 2.0),
-        landing * 0.75,
+        clip(landing * 0.75, -2.0, 2.0),
         fma(time, 2.0, -1.5),
         clip(fma(ball.y - own.y, 3.0, -1.5), -2.0, 2.0),
         ball.vx * 0.8,

@@ -19,6 +19,7 @@ class Trigger(NamedTuple):
 
 
 NEVER = Trigger(0, 0, 0.0)
+DISCRETE_BUTTONS = np.array([(0, 0, 0), (1, 0, 0), (1, 0, 1), (0, 0, 1), (0, 1, 1), (0, 1, 0)], np.float64)
 THREE_BUTTONS = tuple(Trigger(output, 1, 0.0) for output in range(3))
 
 

@@ -87,17 +87,19 @@ def _look(inputs: Tensor, seen: View, left: bool, names: tuple[str, ...]) -> Non
     inputs.copy_(features(seen, left, names))
 
 
-def _fire(sums: Tensor, written: Tensor, bias: Tensor, activation: Tensor, leak: Tensor, kinds: tuple[int, ...]) -> None:
+def _fire(
+    sums: Tensor, written: Tensor, bias: Tensor, activation: Tensor, leak: Tensor, kinds: tuple[int, ...]
+) -> None:
     written.copy_(fire(sums, written, bias, activation, leak, kinds))
 
 
 class Games:
-    """Each of the right side's networks playing every game of `serves`, a (2, SERVES, games) tensor."""
+    """Two sides at play. `serves` has shape (2, SERVES, players, games)."""
 
     def __init__(self, right: Side, left: Side, serves: Tensor, fuse: bool) -> None:
         self._right, self._left, self._serves = right, left, serves
         self._advance: Callable[..., None] = fused(_advance) if fuse else _advance
-        self.game = separate(rules.new_game(*serves[:, :1].expand(-1, right.values.shape[1], -1)))
+        self.game = separate(rules.new_game(*serves[:, 0]))
 
     def step(self) -> None:
         self._right.think(self.game)
@@ -107,5 +109,5 @@ class Games:
 
 def _advance(game: Game, right: Reading, left: Reading, serves: Tensor) -> None:
     moved, landed = rules.step(game, buttons(right), buttons(left))
-    number = (moved.tally.won + moved.tally.lost).long()
-    overwrite(game, rules.serve(moved, landed, serves[0].gather(0, number), serves[1].gather(0, number)))
+    number = (moved.tally.won + moved.tally.lost).long()[None]
+    overwrite(game, rules.serve(moved, landed, serves[0].gather(0, number)[0], serves[1].gather(0, number)[0]))

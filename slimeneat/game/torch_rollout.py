@@ -15,7 +15,7 @@ from slimeneat.networks.compiler import Networks
 from slimeneat.networks.levels import arrange, buckets
 
 _CHECK_EVERY = 100  # steps between looks at whether any game goes on, which are the only waits for the device
-_GAME_FLOATS = 128  # the state, and what the rules hold while they work
+_GAME_FLOATS = 128  # the state, the serves, and what the rules hold while they work
 _ALIGNMENT = 4  # games; fused kernels want every row to start on 16 bytes
 
 
@@ -25,7 +25,8 @@ def play(players: Players, opponent: Players, serves: np.ndarray, steps: int, ba
     with stepping(backend.threads):
         for members, span in pieces(players.networks, opponent.networks, len(serves), memory_budget(device)):
             games = set_up(players, members, opponent, serves[span], device, can_fuse(device))
-            tallies[:, members, span] = _finish(games, steps, device)[:, : len(members), : len(serves[span])]
+            played = _finish(games, steps, device).reshape(len(tallies), len(members), -1)
+            tallies[:, members, span] = played[..., : len(serves[span])]
             del games  # before the next piece takes its memory
     return Results(*tallies)
 
@@ -47,8 +48,13 @@ def set_up(
     players: Players, members: np.ndarray, opponent: Players, serves: np.ndarray, device: torch.device, fuse: bool
 ) -> Games:
     """The games of one piece. Spare games at the end repeat the first ones."""
-    count = _ALIGNMENT * math.ceil(len(serves) / _ALIGNMENT)
-    table = torch.from_numpy(np.resize(serves, (count, *serves.shape[1:])).T.copy()).to(device)
+    if len(members) == 1:  # torch.compile would treat one row as a new case, so a lone player's games take two
+        members, rows = members.repeat(2), 2
+    else:
+        rows = 1
+    count = _ALIGNMENT * math.ceil(len(serves) / (rows * _ALIGNMENT))
+    table = torch.from_numpy(np.resize(serves, (rows, count, *serves.shape[1:]))).to(device)
+    table = table.permute(3, 2, 0, 1).expand(-1, -1, len(members), -1).contiguous()
     right = Side(players.networks.take(members), players.controls, False, count, device, fuse)
     left = Side(opponent.networks.take(np.zeros_like(members)), opponent.controls, True, count, device, fuse)
     return Games(right, left, table, fuse)

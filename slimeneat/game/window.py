@@ -1,6 +1,7 @@
 """A pygame window that shows frames at the game's own pace."""
 
 import os
+import sys
 
 import numpy as np
 import pygame
@@ -12,9 +13,7 @@ from slimeneat.game.rules import DT
 class Window:
     def __init__(self, title: str, size: tuple[int, int]) -> None:
         try:
-            pygame.display.init()
-            # With no screen SDL quietly draws into memory, which only someone who asked for that driver wants.
-            if pygame.display.get_driver() in ("offscreen", "dummy") and "SDL_VIDEODRIVER" not in os.environ:
+            if not _has_display():
                 raise pygame.error("there is no display")
             self._window = pygame.Window(title, size)
         except pygame.error as error:
@@ -35,3 +34,12 @@ class Window:
 
     def close(self) -> None:
         self._window.destroy()
+
+
+def _has_display() -> bool:
+    """With no screen SDL quietly draws into memory, which only someone who asked for that driver wants."""
+    asked = os.environ.get("SDL_VIDEODRIVER")
+    if sys.platform == "linux" and not (asked or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        return False  # before SDL probes Wayland, which prints errors of its own
+    pygame.display.init()
+    return bool(asked) or pygame.display.get_driver() not in ("offscreen", "dummy")

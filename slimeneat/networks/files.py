@@ -22,7 +22,7 @@ from slimeneat.networks.genomes import (
     target_of,
 )
 
-FORMAT, VERSION = "slimeneat-network", 1
+FORMAT, LAYERS_FORMAT, VERSION = "slimeneat-network", "slimeneat-layers", 1
 
 Weight = Annotated[float, Field(ge=-LIMIT, le=LIMIT)]
 NodeId = Annotated[int, Field(ge=0, lt=MAX_NODE_ID)]
@@ -32,7 +32,7 @@ class Node(Model):
     id: NodeId
     activation: Activation
     bias: Weight = 0.0
-    leak: float = Field(0.0, ge=0, le=1)
+    leak: float = Field(default=0.0, ge=0, le=1)
 
 
 class Edge(Model):
@@ -50,7 +50,7 @@ class Graph(Model):
     nodes: list[Node] = Field(max_length=MAX_GENES)
     edges: list[Edge] = Field(max_length=MAX_GENES)
     player: dict[str, Any] | None = None  # read by slimeneat.agents
-    about: dict[str, Any] = {}  # free notes
+    about: dict[str, Any] = Field(default={})  # free notes
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -102,7 +102,9 @@ class Layers(Model):
         width = len(self.layers[0].weight)
         for index, layer in enumerate(self.layers):
             if len(layer.weight) != width or any(len(row) != len(layer.bias) for row in layer.weight):
-                raise ValueError(f"the weight of layer {index} should be {width} × {len(layer.bias)} (inputs × outputs)")
+                raise ValueError(
+                    f"the weight of layer {index} should be {width} × {len(layer.bias)} (inputs × outputs)"
+                )
             width = len(layer.bias)
         return self
 
@@ -122,9 +124,9 @@ def read_network_document(path: Path) -> dict[str, Any]:
 
 
 def genome_from_document(document: dict[str, Any], origin: object) -> Genomes:
-    layered = "layers" in document and "format" not in document
-    if not layered:
-        check_format(document, FORMAT, VERSION, origin)
+    layered = "layers" in document
+    if "format" in document or not layered:  # a layered file written by hand needs no header
+        check_format(document, LAYERS_FORMAT if layered else FORMAT, VERSION, origin)
     try:
         genome = (validate(Layers, document, origin) if layered else validate(Graph, document, origin)).genome()
     except CycleError as error:

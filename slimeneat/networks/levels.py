@@ -56,7 +56,7 @@ def _assign(
     for i in range(len(nodes)):
         start = 0
         for position in range(node_count[i]):
-            slot, stop = inputs + position, np.int64(nodes[i, position].stop)
+            slot, stop = inputs + position, int(nodes[i, position].stop)
             own = max(level[i, slot], 1)
             for edge in range(start, stop):
                 if edges[i, edge].source < slot:

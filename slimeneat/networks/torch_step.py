@@ -27,7 +27,9 @@ class Level(NamedTuple):
         return torch.bmm(self.matrix, values[self.reads].transpose(0, 1))
 
 
-def fire(sums: Tensor, previous: Tensor, bias: Tensor, activation: Tensor, leak: Tensor, kinds: tuple[int, ...]) -> Tensor:
+def fire(
+    sums: Tensor, previous: Tensor, bias: Tensor, activation: Tensor, leak: Tensor, kinds: tuple[int, ...]
+) -> Tensor:
     """The new values of one level, whose activations are all among `kinds`."""
     total = sums.transpose(0, 1) + bias
     fresh = activate(kinds[0], total)
@@ -55,7 +57,10 @@ class TorchNetworks:
 
         owner, node = np.nonzero(np.arange(networks.nodes.shape[1]) < networks.node_count[:, None])
         genes = networks.nodes[owner, node]
-        self._nodes, self._places = (tensor(owner), tensor(node)), (tensor(slot[owner, self.inputs + node]), tensor(owner))
+        self._nodes, self._places = (
+            (tensor(owner), tensor(node)),
+            (tensor(slot[owner, self.inputs + node]), tensor(owner)),
+        )
         self._activation, self._leak = (self._by_slot(tensor(genes[field].copy())) for field in ("activation", "leak"))
         self.kinds = tuple(np.unique(genes["activation"]).tolist())
 
@@ -95,5 +100,7 @@ def _read_and_written(bounds: np.ndarray, target: np.ndarray, source: np.ndarray
     low, high = bounds[:-1] - 1, np.zeros(len(bounds) - 1, np.int64)
     np.minimum.at(low, level, source)
     np.maximum.at(high, level, source)
-    spans = zip(low.tolist(), (np.maximum(low, high) + 1).tolist(), bounds[:-1].tolist(), bounds[1:].tolist(), strict=True)
+    spans = zip(
+        low.tolist(), (np.maximum(low, high) + 1).tolist(), bounds[:-1].tolist(), bounds[1:].tolist(), strict=True
+    )
     return [(slice(first, last), slice(start, stop)) for first, last, start, stop in spans]

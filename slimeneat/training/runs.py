@@ -81,7 +81,9 @@ class MetricsLog:
     def flush(self, generation: int) -> None:
         last, size = self._written
         text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(row for n, row in self._pending.items() if last < n <= generation)
+        csv.writer(text, lineterminator="\n").writerows(
+            row for n, row in self._pending.items() if last < n <= generation
+        )
         with self._path.open("ab") as file:
             file.truncate(size)
             size += file.write(text.getvalue().encode())

@@ -26,18 +26,21 @@ def skeleton(inputs: int, outputs: int, settings: NetworkSettings) -> Genomes:
             raise InputError(f"network.edges: [{source}, {target}] does not lead from a node to one in a later layer")
     nodes = [node for node in depth if node >= inputs]
     names = [settings.output_activation if node in layers[-1] else settings.activations[0] for node in nodes]
+    sources, targets = np.reshape(sorted(set(edges)), (-1, 2)).T
     return Genomes.single(
         inputs,
         outputs,
         node_genes(nodes, [depth[node] for node in nodes], activation=[ACTIVATIONS.index(name) for name in names]),
-        edge_genes(*np.reshape(sorted(set(edges)), (-1, 2)).T, weight=0.0),
+        edge_genes(sources, targets, weight=0.0),
     )
 
 
 def found(template: Genomes, size: int, spread: float, rng: np.random.Generator) -> Genomes:
     """`size` copies of one genome, with noise of the given spread on their weights."""
     if size * len(template.genes) > MAX_POPULATION_GENES:
-        raise InputError(f"{size:,} genomes of {len(template.genes):,} genes pass the limit of {MAX_POPULATION_GENES:,}")
+        raise InputError(
+            f"{size:,} genomes of {len(template.genes):,} genes pass the limit of {MAX_POPULATION_GENES:,}"
+        )
     genomes = template.take(np.zeros(size, np.int64))
     genomes.genes["weight"] += spread * rng.standard_normal(len(genomes.genes), np.float32)
     return genomes

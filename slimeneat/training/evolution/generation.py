@@ -44,7 +44,9 @@ class Generation:
     def first(template: Genomes, spread: float, size: int, seed: int) -> Generation:
         genomes = found(template, size, spread, np.random.default_rng([seed, 0, _FOUNDING]))
         next_node = int(target_of(template.genes["innovation"]).max()) + 1
-        return Generation(seed, 0, genomes, Species.one(size), np.arange(size), np.full((size, 2), NO_PARENT), next_node)
+        return Generation(
+            seed, 0, genomes, Species.one(size), np.arange(size), np.full((size, 2), NO_PARENT), next_node
+        )
 
     @property
     def ids(self) -> np.ndarray:
@@ -61,9 +63,11 @@ class Generation:
         """`fitness` is that of the candidates; higher is better."""
         genomes, rng = self.genomes, self._random(_BREEDING)
         if settings.weight_step.enabled:
-            genomes = step_weights(genomes, self.species.index, self._directions, fitness, settings.weight_step)
+            genomes = step_weights(genomes, self._directions, fitness, settings.weight_step)
             fitness = fitness.reshape(2, -1).mean(axis=0)
-        fitness = fitness - settings.population.size_penalty * (self.genomes.hidden_counts() + self.genomes.edge_counts())
+        fitness = fitness - settings.population.size_penalty * (
+            self.genomes.hidden_counts() + self.genomes.edge_counts()
+        )
 
         matings = select(fitness, self.species, settings, rng)
         mutator = Mutator(settings, ~matings.is_elite, self.next_node, rng)

@@ -46,7 +46,9 @@ def select(fitness: np.ndarray, species: Species, settings: Evolution, rng: np.r
     mate = order[first[abroad] + rng.integers(pool[abroad])]
     mate = np.where(is_elite | (rng.random(len(home)) >= population.crossover), one, mate)
     swap = fitness[mate] > fitness[one]
-    return Matings(species, np.flatnonzero(broods), leaders, np.where(swap, mate, one), np.where(swap, one, mate), is_elite)
+    return Matings(
+        species, np.flatnonzero(broods), leaders, np.where(swap, mate, one), np.where(swap, one, mate), is_elite
+    )
 
 
 def _with_records(species: Species, best: np.ndarray) -> Species:

@@ -16,24 +16,24 @@ Rate = Annotated[float, Field(ge=0, le=20)]
 
 
 class PopulationSettings(Model):
-    size: int = Field(150, ge=2, le=MAX_POPULATION, description="genomes per generation")
-    elites: int = Field(1, ge=0, description="best members of each species that pass on unmutated")
-    survival: float = Field(0.2, gt=0, le=1, description="share of each species that may be parents")
-    crossover: Probability = Field(0.75, description="chance that a child has two parents")
-    interspecies: Probability = Field(0.001, description="chance that the second parent is from any species")
-    size_penalty: Scale = Field(0.0, description="fitness subtracted per hidden node and enabled edge")
+    size: int = Field(default=150, ge=2, le=MAX_POPULATION, description="genomes per generation")
+    elites: int = Field(default=1, ge=0, description="best members of each species that pass on unmutated")
+    survival: float = Field(default=0.2, gt=0, le=1, description="share of each species that may be parents")
+    crossover: Probability = Field(default=0.75, description="chance that a child has two parents")
+    interspecies: Probability = Field(default=0.001, description="chance that the second parent is from any species")
+    size_penalty: Scale = Field(default=0.0, description="fitness subtracted per hidden node and enabled edge")
 
 
 class NetworkSettings(Model):
     hidden: list[Annotated[int, Field(ge=1, le=256)]] = Field(
-        [], max_length=16, description="sizes of the founders' hidden layers"
+        default=[], max_length=16, description="sizes of the founders' hidden layers"
     )
     edges: list[tuple[int, int]] | None = Field(
-        None, description="the founders' [source, target] edges; unset, each layer feeds all of the next"
+        default=None, description="the founders' [source, target] edges; unset, each layer feeds all of the next"
     )
-    activations: list[Activation] = Field(["tanh"], min_length=1, description="what hidden nodes may use")
-    output_activation: Activation = Field("tanh", description="what output nodes use")
-    weight_spread: Scale = Field(1.0, description="standard deviation of the founders' and of redrawn weights")
+    activations: list[Activation] = Field(default=["tanh"], min_length=1, description="what hidden nodes may use")
+    output_activation: Activation = Field(default="tanh", description="what output nodes use")
+    weight_spread: Scale = Field(default=1.0, description="standard deviation of the founders' and of redrawn weights")
 
     def layers(self, inputs: int, outputs: int) -> list[range]:
         """The founders' node ids, from the inputs to the outputs."""
@@ -43,34 +43,38 @@ class NetworkSettings(Model):
 
 
 class MutationSettings(Model):
-    weight_rate: Probability = Field(0.8, description="chance that a weight or bias is nudged")
-    weight_power: Scale = Field(0.5, description="standard deviation of a nudge")
-    redraw_rate: Probability = Field(0.05, description="chance that a weight or bias is drawn afresh")
-    add_edge: Rate = Field(0.3, description="edges added per child, on average")
-    add_node: Rate = Field(0.05, description="edges split by a new node per child, on average")
-    remove_edge: Rate = Field(0.05, description="edges removed per child, on average")
-    remove_node: Rate = Field(0.01, description="hidden nodes removed per child, on average")
-    new_edge_spread: Scale = Field(1.0, description="standard deviation of a new edge's weight")
-    silent_nodes: bool = Field(False, description="a new node starts at weight 0 beside the edge, which stays")
-    delayed: Probability = Field(0.0, description="share of new edges that read the previous step")
-    skip_layers: bool = Field(True, description="whether a new edge may pass over a layer")
-    activation_rate: Probability = Field(0.02, description="chance that a hidden node draws a new activation")
-    leak_rate: Probability = Field(0.0, description="chance that a node's leak is nudged")
+    weight_rate: Probability = Field(default=0.8, description="chance that a weight or bias is nudged")
+    weight_power: Scale = Field(default=0.5, description="standard deviation of a nudge")
+    redraw_rate: Probability = Field(default=0.05, description="chance that a weight or bias is drawn afresh")
+    add_edge: Rate = Field(default=0.3, description="edges added per child, on average")
+    add_node: Rate = Field(default=0.05, description="edges split by a new node per child, on average")
+    remove_edge: Rate = Field(default=0.05, description="edges removed per child, on average")
+    remove_node: Rate = Field(default=0.01, description="hidden nodes removed per child, on average")
+    new_edge_spread: Scale = Field(default=1.0, description="standard deviation of a new edge's weight")
+    silent_nodes: bool = Field(default=False, description="a new node starts at weight 0 beside the edge, which stays")
+    delayed: Probability = Field(default=0.0, description="share of new edges that read the previous step")
+    skip_layers: bool = Field(default=True, description="whether a new edge may pass over a layer")
+    activation_rate: Probability = Field(default=0.02, description="chance that a hidden node draws a new activation")
+    leak_rate: Probability = Field(default=0.0, description="chance that a node's leak is nudged")
 
 
 class SpeciesSettings(Model):
-    target: int = Field(8, ge=1, le=1000, description="number of species that the threshold steers toward")
-    weight_coefficient: Scale = Field(0.4, description="distance per unit of mean weight difference; a lone gene is 1")
-    stagnation: int = Field(20, ge=1, description="generations without a new best before a species dies")
-    protected: int = Field(2, ge=1, description="best species that stagnation never removes")
+    target: int = Field(default=8, ge=1, le=1000, description="number of species that the threshold steers toward")
+    weight_coefficient: Scale = Field(
+        default=0.4, description="distance per unit of mean weight difference; a lone gene is 1"
+    )
+    stagnation: int = Field(default=20, ge=1, description="generations without a new best before a species dies")
+    protected: int = Field(default=2, ge=1, description="best species that stagnation never removes")
 
 
 class WeightStepSettings(Model):
-    enabled: bool = Field(False, description="move each species' weights along an estimated gradient")
-    noise: float = Field(0.25, gt=0, le=1000, description="standard deviation of the two mirrored probes of a genome")
-    rate: Scale = Field(1.0, description="step size, in units of noise")
-    momentum: float = Field(0.8, ge=0, lt=1, description="share of the last step that is kept")
-    decay: Probability = Field(0.001, description="share of each weight that is lost per generation")
+    enabled: bool = Field(default=False, description="move the weights along an estimated gradient")
+    noise: float = Field(
+        default=0.25, gt=0, le=1000, description="standard deviation of the two mirrored probes of a genome"
+    )
+    rate: Scale = Field(default=1.0, description="step size, in units of noise")
+    momentum: float = Field(default=0.8, ge=0, lt=1, description="share of the last step that is kept")
+    decay: Probability = Field(default=0.0, description="share of each weight that is lost per generation")
 
 
 class Evolution(Model):

@@ -1,7 +1,6 @@
-"""A gradient estimate for the weights within each species, from two mirrored probes of every genome.
+"""A gradient estimate for the weights, from two mirrored probes of every genome.
 
-Innovation numbers let genomes of different shapes pool their evidence: a gene moves by what all its carriers in the
-species found.
+Innovation numbers let genomes of different shapes pool their evidence: a gene moves by what all its carriers found.
 """
 
 import numpy as np
@@ -20,12 +19,11 @@ def probes(genomes: Genomes, directions: np.ndarray, settings: WeightStepSetting
 
 
 def step_weights(
-    genomes: Genomes, species: np.ndarray, directions: np.ndarray, fitness: np.ndarray, settings: WeightStepSettings
+    genomes: Genomes, directions: np.ndarray, fitness: np.ndarray, settings: WeightStepSettings
 ) -> Genomes:
     """`fitness` is that of the probes."""
     along, against = ranks(fitness).reshape(2, -1)
-    innovations, kind = np.unique(genomes.genes["innovation"], return_inverse=True)
-    pool = species[genomes.owner] * len(innovations) + kind
+    _, pool = np.unique(genomes.genes["innovation"], return_inverse=True)
     # Divided by the whole population, not by the carriers: a gene that few have tried takes a small step.
     gradient = np.bincount(pool, (along - against)[genomes.owner] * directions)[pool] / len(genomes)
 

@@ -23,12 +23,14 @@ _PRESETS = files(__package__) / "presets"
 
 
 class PlayerSettings(Model):
-    observation: Literal["relative", "state", "dx"] = Field("relative", description="the networks' inputs")
-    features: list[str] = Field([], max_length=256, description="named features to use in place of `observation`")
-    outputs: Literal["buttons", "direction"] = Field(
-        "buttons", description="one output per button, or one that picks forward or back"
+    observation: Literal["relative", "state", "dx"] = Field(default="relative", description="the networks' inputs")
+    features: list[str] = Field(
+        default=[], max_length=256, description="named features to use in place of `observation`"
     )
-    threshold: float = Field(0.0, ge=-1000, le=1000, description="an output above this presses its button")
+    outputs: Literal["buttons", "direction"] = Field(
+        default="buttons", description="one output per button, or one that picks forward or back"
+    )
+    threshold: float = Field(default=0.0, ge=-1000, le=1000, description="an output above this presses its button")
 
     _known_features = field_validator("features")(check_features)
 
@@ -40,23 +42,29 @@ class PlayerSettings(Model):
 
 
 class FitnessSettings(Model):
-    goal: Literal["score", "survival"] = Field("score", description="win points, or put off the first drop")
-    games: int = Field(32, ge=1, le=2**16, description="games per candidate and generation")
-    steps: int = Field(1000, ge=1, le=MAX_STEPS, description="steps at which those games are cut")
-    loss_weight: float = Field(1.0, ge=0, le=1000, description="what a lost point costs, when a won point earns 1")
+    goal: Literal["score", "survival"] = Field(default="score", description="win points, or put off the first drop")
+    games: int = Field(default=32, ge=1, le=2**16, description="games per candidate and generation")
+    steps: int = Field(default=1000, ge=1, le=MAX_STEPS, description="steps at which those games are cut")
+    loss_weight: float = Field(
+        default=1.0, ge=0, le=1000, description="what a lost point costs, when a won point earns 1"
+    )
 
 
 class ChampionSettings(Model):
-    every: int = Field(10, ge=1, description="generations between challenges, once that many have passed")
-    games: int = Field(256, ge=1, le=2**16, description="fresh games per challenger; a rematch has four times as many")
+    every: int = Field(default=10, ge=1, description="generations between challenges, once that many have passed")
+    games: int = Field(
+        default=256, ge=1, le=2**16, description="fresh games per challenger; a rematch has four times as many"
+    )
 
 
 class Config(Evolution):
-    seed: int = Field(0, ge=0, le=MAX_SEED, description="decides the whole run")
-    seconds: float | None = Field(None, gt=0, le=1e9, description="stop after this much training")
-    generations: int | None = Field(None, ge=1, le=10**9, description="stop after this many generations")
-    opponent: str = Field("baseline", description="the agent to train against")
-    init: str | None = Field(None, description="an agent that every founder copies, in place of `network` and `player`")
+    seed: int = Field(default=0, ge=0, le=MAX_SEED, description="decides the whole run")
+    seconds: float | None = Field(default=None, gt=0, le=1e9, description="stop after this much training")
+    generations: int | None = Field(default=None, ge=1, le=10**9, description="stop after this many generations")
+    opponent: str = Field(default="baseline", description="the agent to train against")
+    init: str | None = Field(
+        default=None, description="an agent that every founder copies, in place of `network` and `player`"
+    )
     player: PlayerSettings = PlayerSettings()
     fitness: FitnessSettings = FitnessSettings()
     champion: ChampionSettings = ChampionSettings()

@@ -1,0 +1,155 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pygame
+import pytest
+
+from slimeneat.training.volleyball.state import State
+
+TINY = ["--set", "population.size=8", "--set", "fitness.steps=100", "--set", "champion.games=4"]
+
+
+def test_train_then_eval(cli):
+    trained = cli("train", *TINY, "--generations", 3)
+    assert trained.returncode == 0
+    for word in ("gen 3", "score", "species", "edges", "steps/s", "left", "cpu"):
+        assert word in trained.stderr
+    assert {"champion.json", "checkpoint.npz", "config.toml", "metrics.csv"} <= {
+        p.name for p in Path("runs/1").iterdir()
+    }
+    result = json.loads(cli("eval", "runs/1", "--json").stdout)
+    assert set(result) == {"mean", "std", "ci95", "games", "steps", "seconds", "clean_400"}
+    assert f"{result['mean']:+.3f}" in trained.stdout
+    assert "runs/2" in cli("train", *TINY, "--generations", 1).stdout.replace("\\", "/")
+
+
+def test_a_printed_config_reproduces_the_run_even_as_notepad_saves_it(cli):
+    text = cli("train", "--preset", "dx-layered", *TINY, "--generations", 2, "--seed", 4, "--print-config").stdout
+    assert "seconds" not in tomllib.loads(text)
+    assert not Path("runs").exists()
+    Path("mine.toml").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert cli("train", "--config", "mine.toml", "--print-config").stdout == text
+
+
+def test_seconds_on_resume_are_extra(cli):
+    cli("train", *TINY, "--seconds", 0.05, "--out", "run")
+    before = State.load(Path("run"))
+    assert "reached its limit" in cli("train", "--resume", "run").stderr
+    cli("train", "--resume", "run", "--seconds", 0.02)
+    assert State.load(Path("run")).seconds >= before.seconds + 0.02
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("train --set population.sise=5", "unknown key 'population.sise'; did you mean 'population.size'?"),
+        ("train --set mutation.delayed=2", "mutation.delayed = 2: should be less than or equal to 1"),
+        ("train --set population.size=10000000", "less than or equal to 100000"),
+        ("train --set population.size", "KEY=VALUE"),
+        ("train --set network.edges=[[20,1]]", "[20, 1] does not lead"),
+        ("train --set player.observation=pixels", "'relative', 'state' or 'dx'"),
+        ("train --seconds nan", "seconds"),
+        ("train --preset fast", "the presets are"),
+        ("train --config absent.toml", "cannot read absent.toml"),
+        ("train --opponent nobody", "no agent 'nobody'"),
+        ("train --resume .", "not a run folder"),
+        ("train --resume . --seed 3", "keeps its settings"),
+        ("train --device cuda --backend numba", "only on the CPU"),
+        ("eval baseline --games 0", "from 1 to"),
+        ("eval baseline --seed -1", "--seed"),
+        ("eval nowhere:thing", "No module named 'nowhere'"),
+        ("eval json:dumps", "needs reset() and act(state)"),
+        ("eval .", "champion.json"),
+        ("evaluate", "No such command"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_nothing(refusal, arguments, cause):
+    assert cause in refusal(*arguments.split())
+    assert not list(Path().iterdir())
+
+
+def test_a_run_is_never_overwritten(cli, refusal):
+    cli("train", *TINY, "--generations", 1, "--out", "run")
+    before = {path: path.read_bytes() for path in Path("run").iterdir()}
+    assert "--resume" in refusal("train", "--out", "run")
+    assert "not empty" in refusal("train", "--out", ".")
+    assert before == {path: path.read_bytes() for path in Path("run").iterdir()}
+
+
+def test_damaged_and_wrong_kinds_of_file_get_one_line(cli, refusal):
+    cli("train", *TINY, "--generations", 1, "--out", "run")
+    assert "not a network file" in refusal("eval", "run/checkpoint.npz")
+    assert "not a network file" in refusal("eval", "run/config.toml")
+    assert "not a TOML config" in refusal("train", "--config", "run/champion.json")
+    config, checkpoint = Path("run/config.toml"), Path("run/checkpoint.npz")
+    config.write_text(config.read_text().replace("seed = 0", "seed = 1"))
+    assert "'seed' was edited" in refusal("train", "--resume", "run")
+
+    whole = checkpoint.read_bytes()
+    with np.load(checkpoint) as arrays:
+        contents = dict(arrays)
+    for length in (0, 10, len(whole) // 2, len(whole) - 1):
+        checkpoint.write_bytes(whole[:length])
+        assert "damaged" in refusal("train", "--resume", "run")
+    np.savez(checkpoint, **contents | {"gene_innovation": contents["gene_innovation"] + 2**20})
+    assert "damaged" in refusal("train", "--resume", "run")
+
+
+def test_a_python_object_plays(cli):
+    Path("idler.py").write_text("class Idle:\n    def reset(self): pass\n    def act(self, state): return 0, 0, 0\n")
+    assert json.loads(cli("eval", "idler:Idle", "--games", 3, "--json").stdout)["mean"] < -3
+
+
+def test_watch_shows_frames_until_the_window_is_closed(cli, monkeypatch):
+    from slimeneat.game.window import Window
+
+    frames, flip = [], Window.flip
+
+    def spy(window):
+        frames.append(pygame.surfarray.array3d(window.surface))
+        if len(frames) == 4:
+            pygame.event.post(pygame.Event(pygame.QUIT))
+        return flip(window)
+
+    monkeypatch.setattr(Window, "flip", spy)
+    assert cli("watch", "random").returncode == 0
+    assert len(frames) == 4
+    assert not np.array_equal(frames[0], frames[-1])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_watch_without_a_display_says_so():
+    hidden = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER", "XDG_RUNTIME_DIR")
+    environment = {name: value for name, value in os.environ.items() if name not in hidden}
+    done = subprocess.run([sys.executable, "-m", "slimeneat", "watch"], env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (2, "")
+    (line,) = [line for line in done.stderr.splitlines() if not line.startswith("Compiling")]
+    assert "no display" in line
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+@pytest.mark.parametrize(
+    ("name", "wait_for", "status"),
+    [("SIGINT", "champion.json", 130), ("SIGKILL", "champion.json", -9), ("SIGKILL", "", -9)],
+)
+def test_a_stopped_run_resumes_to_the_same_result(cli, name, wait_for, status):
+    command = [sys.executable, "-m", "slimeneat", "train", *TINY, "--device", "cpu", "--out", "stopped"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while not Path("stopped", wait_for).exists() and process.poll() is None:
+            time.sleep(0.001)
+        process.send_signal(getattr(signal, name))
+        _, progress = process.communicate()
+    assert process.returncode == status
+    assert ("--resume stopped" in progress) == (name == "SIGINT")
+    total = State.load(Path("stopped")).generation.number + 5
+    assert cli("train", "--resume", "stopped", "--generations", total).returncode == 0
+    cli("train", *TINY, "--generations", total, "--out", "whole")
+    assert Path("stopped/champion.json").read_text() == Path("whole/champion.json").read_text()
+    assert len(Path("stopped/metrics.csv").read_text().splitlines()) == total + 1

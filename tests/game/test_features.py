@@ -1,0 +1,49 @@
+import math
+
+import gymnasium
+import numpy as np
+import pytest
+
+from slimeneat.game.features import OBSERVATIONS
+
+
+def documented(state):
+    """The table in docs/env.md, in court units."""
+    x, y, _, vy, ball_x, ball_y, ball_vx, ball_vy, other_x, other_y, other_vx, _ = state.astype(float) * 10
+    time = max(0, (ball_vy + math.sqrt(max(0, ball_vy**2 + 2 * 29.4 * (ball_y - 3.5)))) / 29.4)
+    landing = ball_x + ball_vx * time
+    if abs(landing) > 23.5:
+        landing = math.copysign(47, landing) - landing
+    return {
+        "dx": (ball_x - x) / 10,
+        "near_dx": np.clip(0.4 * (ball_x - x), -2, 2),
+        "landing_dx": np.clip(0.4 * (landing - x), -2, 2),
+        "landing_x": np.clip(0.075 * landing, -2, 2),
+        "landing_time": 2 * time - 1.5,
+        "near_dy": np.clip(0.3 * (ball_y - y) - 1.5, -2, 2),
+        "ball_run": 0.08 * ball_vx,
+        "ball_rise": 0.08 * ball_vy,
+        "own_place": 0.16 * x - 2,
+        "own_height": 0.6 * y - 1.5,
+        "opponent_place": 0.16 * other_x - 2,
+        "opponent_height": 0.6 * other_y - 1.5,
+        "own_vy": vy / 10,
+        "opponent_vx": other_vx / 10,
+    }
+
+
+@pytest.mark.parametrize("observation", ["relative", "dx"])
+def test_features_are_the_documented_functions_of_state(observation):
+    envs = [gymnasium.make("slimeneat/SlimeVolley-v0", observation=name) for name in ("state", observation)]
+    for env in envs:
+        env.reset(seed=3)
+    for action in np.random.default_rng(0).integers(2, size=(450, 3)):
+        (state, *_, state_info), (features, *_, info) = (env.step(action) for env in envs)
+        for seen, derived in ((state, features), (state_info["opponent_observation"], info["opponent_observation"])):
+            np.testing.assert_allclose(
+                derived, [documented(seen)[name] for name in OBSERVATIONS[observation]], atol=1e-3
+            )
+
+
+def test_relative_is_frozen():
+    assert OBSERVATIONS["relative"] == tuple(documented(np.ones(12)))
