@@ -1,8 +1,9 @@
 """EvoJAX's slime-volleyball steps per second at its best batch size. Prints one JSON line.
 
-    python benchmarks/evojax_rate.py 10 10    # hidden layer sizes; none for a linear policy
+    python benchmarks/evojax_rate.py 10 10        # hidden layer sizes; none for a linear policy
+    python benchmarks/evojax_rate.py step 4096    # the env alone, one call per step
 
-This file imports nothing of ours, so that it can run in an environment of its own.
+The other benchmarks run this in a process of its own, since JAX keeps its threads and GPU memory.
 """
 
 import json

@@ -47,5 +47,7 @@ for _name, _settings in _ENVS.items():
         entry_point="slimeneat.envs.single:SlimeVolleyEnv",
         vector_entry_point="slimeneat.envs.vector:make_vector_env",
         max_episode_steps=3000,
+        order_enforce=False,  # the env checks these two things itself, and each wrapper costs time per step
+        disable_env_checker=True,
         kwargs=_settings,
     )

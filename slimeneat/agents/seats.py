@@ -13,10 +13,12 @@ from slimeneat.game.courts import Courts
 from slimeneat.game.pilots import Pilot
 from slimeneat.game.rules import MAX_STEPS
 
+_DOUBLE = np.dtype(np.float64)
+
 
 def as_buttons(action: Any, shape: tuple[int, ...] = (3,)) -> np.ndarray:
     try:
-        buttons = np.asarray(action, np.float64)
+        buttons = np.asarray(action, _DOUBLE)
     except (TypeError, ValueError):
         raise InputError(f"an action should be numbers of shape {shape}, not {action!r:.60}") from None
     if buttons.shape != shape:

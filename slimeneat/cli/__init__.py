@@ -6,12 +6,11 @@ from typing import NoReturn
 
 import click
 
+from slimeneat.cli.common import INTERRUPTED
 from slimeneat.cli.evaluate import evaluate
 from slimeneat.cli.train import train
 from slimeneat.cli.watch import watch
 from slimeneat.errors import InputError
-
-INTERRUPTED = 130
 
 
 @click.group(commands=[train, evaluate, watch], context_settings={"help_option_names": ["-h", "--help"]})

@@ -18,6 +18,7 @@ from slimeneat.errors import InputError
 if TYPE_CHECKING:
     from slimeneat.agents.agent import Agent
 
+INTERRUPTED = 130  # the shell's exit status for Ctrl-C
 SEED = click.IntRange(0, 2**63 - 1)
 opponent_option = click.option(
     "--opponent", default="baseline", metavar="AGENT", show_default=True, help="Who plays on the left."

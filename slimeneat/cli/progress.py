@@ -2,8 +2,6 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from rich.console import Console
 from rich.live import Live
@@ -12,32 +10,34 @@ from rich.text import Text
 from slimeneat.compute.device import Backend
 from slimeneat.training.volleyball.generations import Metrics
 from slimeneat.training.volleyball.state import State
-from slimeneat.training.volleyball.trainer import Observer
 
 _LIVE_EVERY, _LOG_EVERY, _RATE_WINDOW = 0.2, 5.0, 20
 
 
-@contextmanager
-def progress(backend: Backend) -> Iterator[Observer]:
-    console, shown_at = Console(stderr=True), float("-inf")
-    recent: deque[Metrics] = deque(maxlen=_RATE_WINDOW)
-    live = Live(console=console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
+class Progress:
+    def __init__(self, backend: Backend) -> None:
+        self._device, self._console, self._shown_at = str(backend), Console(stderr=True), float("-inf")
+        self._live = Live(console=self._console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
+        self._recent: deque[Metrics] = deque(maxlen=_RATE_WINDOW)
 
-    def observe(state: State, metrics: Metrics) -> None:
-        nonlocal shown_at
-        recent.append(metrics)
-        if state.is_finished or time.monotonic() - shown_at > (_LIVE_EVERY if console.is_interactive else _LOG_EVERY):
-            line, shown_at = Text(f"{_describe(state, recent[0], metrics)} | {backend}"), time.monotonic()
-            if console.is_interactive:
-                live.start()
-                live.update(line, refresh=True)
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._recent)
+
+    def update(self, state: State, metrics: Metrics) -> None:
+        self._recent.append(metrics)
+        live = self._console.is_interactive
+        if state.is_finished or time.monotonic() - self._shown_at > (_LIVE_EVERY if live else _LOG_EVERY):
+            line = Text(f"{_describe(state, self._recent[0], metrics)} | {self._device}")
+            if live:
+                self._live.start()
+                self._live.update(line, refresh=True)
             else:
-                console.print(line, soft_wrap=True)
+                self._console.print(line, soft_wrap=True)
+            self._shown_at = time.monotonic()
 
-    try:
-        yield observe
-    finally:
-        live.stop()
+    def close(self) -> None:
+        self._live.stop()
 
 
 def _describe(state: State, earlier: Metrics, now: Metrics) -> str:

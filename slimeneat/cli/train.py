@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from slimeneat.cli import common
 from slimeneat.errors import InputError
 
 if TYPE_CHECKING:
+    from slimeneat.cli.progress import Progress
     from slimeneat.compute.device import Backend
     from slimeneat.training.volleyball.config import Config
 
@@ -66,50 +68,47 @@ def train(
 def _train(config: Config | None, folder: Path, backend: Backend, limits: dict[str, Any]) -> None:
     from slimeneat.agents.agent import NetworkAgent
     from slimeneat.agents.evaluation import evaluate
-    from slimeneat.cli.progress import progress
-    from slimeneat.training.runs import CHECKPOINT_FILE
+    from slimeneat.cli.progress import Progress
     from slimeneat.training.volleyball import trainer
 
-    name, observed = shlex.quote(str(folder)), False
-    try:
-        with _one_interrupt() as interrupts, progress(backend) as show:
-
-            def observe(*update: Any) -> None:
-                nonlocal observed
-                observed = True
-                if interrupts:  # LLVM's callbacks swallow one that arrives while compiling
-                    raise KeyboardInterrupt
-                show(*update)
-
-            if config:
-                state = trainer.train(config, folder, backend, observe)
-            else:
-                state = trainer.resume(folder, backend, observe, **limits)
-    except KeyboardInterrupt:
-        if (folder / CHECKPOINT_FILE).exists():
-            click.echo(f"Saved. Continue with: slimeneat train --resume {name}", err=True)
-        raise
-    if not observed:
+    with closing(Progress(backend)) as progress, _interruptible(folder, progress):
+        if config:
+            state = trainer.train(config, folder, backend, progress.update)
+        else:
+            state = trainer.resume(folder, backend, progress.update, **limits)
+    if not progress.has_begun:
         click.echo("This run has reached its limit; --seconds or a higher --generations takes it further.", err=True)
     champion, opponent = NetworkAgent(state.champion.player), NetworkAgent(state.opponent)
     result = evaluate(champion, opponent, seed=state.config.seed, backend=backend)
-    click.echo(f"{name} against {state.config.opponent}: {result}")
-    click.echo(f"Watch it with: slimeneat watch {name}", err=True)
+    click.echo(f"{folder} against {state.config.opponent}: {result}")
+    click.echo(f"Watch it with: slimeneat watch {shlex.quote(str(folder))}", err=True)
 
 
 @contextmanager
-def _one_interrupt() -> Iterator[list[int]]:
-    """Let only the first Ctrl-C raise, so that an impatient second one cannot break off the save."""
-    received: list[int] = []
+def _interruptible(folder: Path, progress: Progress) -> Iterator[None]:
+    from slimeneat.training.runs import CHECKPOINT_FILE
 
-    def handle(number: int, _: object) -> None:
-        received.append(number)
-        if len(received) == 1:
+    def say_saved() -> None:
+        progress.close()
+        if (folder / CHECKPOINT_FILE).exists():
+            click.echo(f"Saved. Continue with: slimeneat train --resume {shlex.quote(str(folder))}", err=True)
+
+    def stop(*_: object) -> None:
+        for number in previous:
+            signal.signal(number, signal.SIG_IGN)  # an impatient second Ctrl-C must not break off the save
+        if progress.has_begun:
             raise KeyboardInterrupt
+        say_saved()  # nothing is unsaved yet, and the compiler's callbacks would swallow an exception
+        os._exit(common.INTERRUPTED)
 
-    previous = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    previous = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        yield received
+        for number in previous:
+            signal.signal(number, stop)
+        yield
+    except KeyboardInterrupt:
+        say_saved()
+        raise
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)

@@ -128,6 +128,26 @@ def splat(_: Any, scalar: Any) -> Any:
     return Lanes(WIDTH)(scalar), lambda context, builder, _, values: _widen(context, builder, scalar, values[0], WIDTH)
 
 
+@intrinsic
+def store_columns(_: Any, table: Any, column: Any, rows: Any) -> Any:
+    """Transpose a tuple of four whole rows into `table[:WIDTH, column : column + 4]`, with no check of bounds."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def shuffled(a: Any, b: Any, picks: Any) -> Any:
+            return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), len(picks))(list(picks)))
+
+        a, b, c, d = cgutils.unpack_tuple(builder, values[2])
+        halves = shuffled(a, b, range(2 * WIDTH)), shuffled(c, d, range(2 * WIDTH))
+        woven = shuffled(*halves, [row * WIDTH + lane for lane in range(WIDTH) for row in range(4)])
+        array = context.make_array(table)(context, builder, values[0])
+        for lane in range(WIDTH):
+            four = shuffled(woven, woven, range(4 * lane, 4 * lane + 4))
+            cell = cgutils.get_item_pointer(context, builder, table, array, [values[1].type(lane), values[1]])
+            builder.store(four, builder.bitcast(cell, four.type.as_pointer()), align=4)
+
+    return types.none(table, types.intp, rows), lower
+
+
 def block_count(lanes: int) -> int:
     return -(-lanes // WIDTH)
 

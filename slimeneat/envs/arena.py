@@ -38,13 +38,13 @@ class Arena:
                 courts.number[court], self._seeded[court] = 0, True
         courts.restart(which, serves)
 
-    def report(self, step: bool) -> Report:
+    def observe(self, report: Report) -> Report:
+        """The courts' report, with pictures as its observations if those were asked for."""
         if not self._pixels:
-            return self.courts.report(step)
-        _, outcome = self.courts.report(step)
+            return report
         pictures = np.empty((2, self.courts.count, *self.observation_space.shape), np.uint8)
         self._draw(pictures, range(self.courts.count))
-        return pictures, outcome
+        return pictures, report[1]
 
     def restart(self, which: np.ndarray, report: Report) -> None:
         """Start the next game on some courts, and bring `report` up to date."""

@@ -35,7 +35,7 @@ def action_space(actions: str) -> spaces.Space[Any]:
 def decode(action: Any, discrete: bool, batch: tuple[int, ...] = ()) -> np.ndarray:
     """Actions of either form as float64 buttons of shape (*batch, 3)."""
     if not discrete:
-        return as_buttons(action, (*batch, 3))
+        return as_buttons(action, (*batch, 3)) if batch else as_buttons(action)
     if not batch and isinstance(action, int | np.integer) and 0 <= action < len(DISCRETE_BUTTONS):
         return DISCRETE_BUTTONS[int(action)]
     numbers = np.asarray(action)

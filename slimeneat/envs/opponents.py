@@ -5,8 +5,8 @@ from gymnasium.error import ResetNeeded
 
 from slimeneat.agents.loading import AgentSpec, load_agent
 from slimeneat.agents.seats import ObjectPilot, seat
-from slimeneat.game.blocks import LEFT_SIDE
-from slimeneat.game.courts import Courts
+from slimeneat.game.blocks import LEFT_SIDE, RIGHT_SIDE
+from slimeneat.game.courts import Courts, Report
 from slimeneat.game.pilots import Pilot
 
 
@@ -30,14 +30,16 @@ class Opponents:
         self._playing = [(pilot, rest) for pilot, courts in earlier if (rest := courts & ~which).any()]
         self._playing.append((newest, taken | which))
 
-    def press(self) -> None:
-        if len(self._playing) == 1:
-            self._playing[0][0].press(self._courts)
-            return
+    def step(self, buttons: np.ndarray) -> Report:
+        """Play one step against the right side's `buttons`."""
+        if len(self._playing) == 1 and isinstance(pilot := self._playing[0][0], Pilot):
+            return self._courts.step_against(buttons, pilot.brain)
         if not self._playing:
             raise ResetNeeded("call reset() before step()")
-        buttons = np.zeros((self._courts.count, 3))
-        for pilot, courts in self._playing:
-            pilot.press(self._courts)
-            np.copyto(buttons, self._courts.presses(LEFT_SIDE), where=courts[:, None])
-        self._courts.press(LEFT_SIDE, buttons)
+        courts, theirs = self._courts, np.zeros((self._courts.count, 3))
+        courts.press(RIGHT_SIDE, buttons)
+        for pilot, taken in self._playing:
+            pilot.press(courts)
+            np.copyto(theirs, courts.presses(LEFT_SIDE), where=taken[:, None])
+        courts.press(LEFT_SIDE, theirs)
+        return courts.report(step=True)

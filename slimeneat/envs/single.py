@@ -10,7 +10,7 @@ from slimeneat.envs.arena import Arena
 from slimeneat.envs.atari import ACTION_MEANINGS, Emulator
 from slimeneat.envs.interface import RENDERING, decode
 from slimeneat.envs.opponents import Opponents
-from slimeneat.game.blocks import RIGHT_SIDE
+from slimeneat.game.courts import Report
 
 
 class SlimeVolleyEnv(gymnasium.Env[np.ndarray, Any]):
@@ -59,13 +59,11 @@ class SlimeVolleyEnv(gymnasium.Env[np.ndarray, Any]):
         super().reset(seed=seed)
         self._arena.reset(self._arena.everywhere, [seed], options, self.np_random)
         self._opponents.begin(self._arena.everywhere)
-        observation, _, _, _, info = self._report(step=False)
+        observation, _, _, _, info = self._results(self._arena.courts.report(step=False))
         return observation, info
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        self._arena.courts.press(RIGHT_SIDE, decode(action, self._arena.discrete))
-        self._opponents.press()
-        return self._report(step=True)
+        return self._results(self._opponents.step(decode(action, self._arena.discrete)))
 
     def set_opponent(self, opponent: AgentSpec) -> None:
         """Play this opponent from the next game on."""
@@ -80,8 +78,8 @@ class SlimeVolleyEnv(gymnasium.Env[np.ndarray, Any]):
     def close(self) -> None:
         self._arena.screen.close()
 
-    def _report(self, step: bool) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        observations, outcome = self._arena.report(step)
+    def _results(self, report: Report) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        observations, outcome = self._arena.observe(report)
         (reward,), (lives,), (opponent_lives,), _ = outcome.tolist()
         if self.render_mode == "human":
             self.render()

@@ -68,7 +68,7 @@ class SlimeVolleyParallelEnv(ParallelEnv[str, np.ndarray, Any]):
         self._arena.screen.close()
 
     def _report(self, step: bool) -> tuple[dict[str, Any], ...]:
-        observations, outcome = self._arena.report(step)
+        observations, outcome = self._arena.observe(self._arena.courts.report(step))
         (reward,), (right,), (left,), (steps,) = outcome.tolist()
         terminated, truncated = not (right and left), steps >= self.max_cycles
         if terminated or truncated:

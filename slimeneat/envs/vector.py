@@ -13,7 +13,6 @@ from slimeneat.envs.arena import Arena
 from slimeneat.envs.interface import RENDERING, decode
 from slimeneat.envs.opponents import Opponents
 from slimeneat.errors import InputError, require
-from slimeneat.game.blocks import RIGHT_SIDE
 from slimeneat.game.courts import Report
 from slimeneat.game.drawing import draw
 from slimeneat.game.rules import MAX_STEPS
@@ -56,7 +55,7 @@ class SlimeVolleyVectorEnv(VectorEnv[np.ndarray, Any, np.ndarray]):
         self._arena.reset(which, [None] * self.num_envs if seed is None else seed, options, self.np_random)
         self._opponents.begin(which)
         self._ended = ~which if self._ended is None else self._ended & ~which
-        report = self._arena.report(step=False)
+        report = self._arena.observe(self._arena.courts.report(step=False))
         self._show()
         return report[0][0], _masked_info(report, which)
 
@@ -67,9 +66,8 @@ class SlimeVolleyVectorEnv(VectorEnv[np.ndarray, Any, np.ndarray]):
         restarts = np.count_nonzero(waiting)
         if restarts and self.autoreset_mode is AutoresetMode.DISABLED:
             raise ResetNeeded(f"game {waiting.argmax()} is over; reset it with options={{'reset_mask': mask}}")
-        arena.courts.press(RIGHT_SIDE, decode(actions, arena.discrete, (self.num_envs,)))
-        self._opponents.press()
-        report = observations, outcome = arena.report(step=True)
+        buttons = decode(actions, arena.discrete, (self.num_envs,))
+        report = observations, outcome = arena.observe(self._opponents.step(buttons))
         if restarts:
             self._restart(waiting, report)
 

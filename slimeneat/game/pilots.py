@@ -7,7 +7,7 @@ from slimeneat.compute.lanes import WIDTH, block_count, zeroed_rows
 from slimeneat.errors import InputError
 from slimeneat.game import blocks
 from slimeneat.game.blocks import BLOCK_ROWS, PRESSES, VIEW, Lineup, line_up
-from slimeneat.game.courts import Courts
+from slimeneat.game.courts import Brain, Courts
 from slimeneat.game.players import Players
 
 _LARGEST_STATE = 1e6
@@ -18,14 +18,15 @@ class Pilot:
 
     def __init__(self, player: Players, side: int, count: int) -> None:
         lineup = line_up(player)
-        self._arguments = (side, zeroed_rows(block_count(count), lineup.slots), *lineup)
+        self._side = side
+        self.brain: Brain = (zeroed_rows(block_count(count), lineup.slots), *lineup)
 
     def forget(self, which: np.ndarray) -> None:
         courts = np.flatnonzero(which)
-        self._arguments[1][courts // WIDTH, :, courts % WIDTH] = 0
+        self.brain[0][courts // WIDTH, :, courts % WIDTH] = 0
 
     def press(self, courts: Courts) -> None:
-        _decide(courts.blocks, *self._arguments)
+        _decide(courts.blocks, self._side, *self.brain)
 
 
 class SoloPilot:

@@ -34,7 +34,7 @@ def both(envs, method, *arguments, **keywords):
     ("count", "settings"),
     [
         (35, {"max_episode_steps": 600}),
-        (3, {"observation": "relative", "actions": "discrete", "max_episode_steps": 560}),
+        (33, {"observation": "relative", "actions": "discrete", "max_episode_steps": 560}),
         (3, {"observation": "pixels", "max_episode_steps": 560}),
     ],
     ids=["state", "relative", "pixels"],

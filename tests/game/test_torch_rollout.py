@@ -16,7 +16,6 @@ from tests.builders import chaser, population_of, random_players
 from tests.references import random_graph
 
 CPU = torch.device("cpu")
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:torch")
 
 
 def games_of(players, count=8, device=CPU, fuse=False):

@@ -10,7 +10,7 @@ from slimeneat.compute.jit import kernel, rule
 from slimeneat.networks.genomes import Genomes
 from slimeneat.training.evolution.settings import SpeciesSettings
 
-_FIRST_THRESHOLD, _THRESHOLD_RANGE, _STEERING = 3.0, (0.01, 1e6), 0.1
+_FIRST_THRESHOLD, _THRESHOLD_RANGE, _STEERING = 3.0, (0.01, 1e6), 0.2
 _OVERSHOOT = 2  # at this multiple of the target, a misfit joins the nearest species: the cost stays linear
 
 

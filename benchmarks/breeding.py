@@ -1,0 +1,119 @@
+"""Milliseconds to breed and speciate one generation, beside neat-python: python benchmarks/breeding.py
+
+Both start from 12 inputs fully connected to 3 outputs, with the same mutation rates and random fitness, and both steer
+their threshold toward the same number of species. Each figure is the median of the last ten generations.
+"""
+
+import random
+import resource
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import neat
+import numpy as np
+from timing import header, row
+
+from slimeneat.training.evolution.founders import skeleton
+from slimeneat.training.evolution.generation import Generation
+from slimeneat.training.evolution.settings import Evolution
+
+GENERATIONS = 40
+NEAT_CONFIG = """
+[NEAT]
+fitness_criterion = max
+fitness_threshold = 1e9
+no_fitness_termination = True
+pop_size = {size}
+reset_on_extinction = False
+[DefaultGenome]
+num_inputs = 12
+num_outputs = 3
+num_hidden = 0
+feed_forward = True
+initial_connection = full_direct
+activation_default = tanh
+activation_options = tanh
+activation_mutate_rate = 0
+aggregation_default = sum
+aggregation_options = sum
+aggregation_mutate_rate = 0
+compatibility_disjoint_coefficient = 1
+compatibility_weight_coefficient = 0.4
+conn_add_prob = 0.3
+conn_delete_prob = 0.05
+node_add_prob = 0.05
+node_delete_prob = 0.01
+single_structural_mutation = False
+structural_mutation_surer = default
+enabled_default = True
+enabled_mutate_rate = 0
+{attributes}
+[DefaultSpeciesSet]
+compatibility_threshold = {threshold}
+[DefaultStagnation]
+species_fitness_func = max
+max_stagnation = 20
+species_elitism = 2
+[DefaultReproduction]
+elitism = 1
+survival_threshold = 0.2
+min_species_size = 1
+"""
+VARIED = {"init_mean": 0, "init_stdev": 1, "mutate_power": 0.5, "mutate_rate": 0.8, "replace_rate": 0.05}
+FIXED = dict.fromkeys(VARIED, 0) | {"init_mean": 1}
+
+
+def summary(records):
+    return [statistics.median(column) for column in zip(*records[-10:], strict=True)]
+
+
+def ours(size, species):
+    settings, rng, records = Evolution(species={"target": species}), np.random.default_rng(0), []
+    generation = Generation.first(skeleton(12, 3, settings.network), 1.0, size, 0)
+    for _ in range(GENERATIONS):
+        fitness, started = rng.random(size), time.perf_counter()
+        generation = generation.breed(fitness, settings).next
+        records.append((time.perf_counter() - started, len(generation.species), generation.genomes.sizes.mean()))
+    return summary(records)
+
+
+def theirs(size, species):
+    attributes = "\n".join(
+        f"{name}_{key} = {value}"
+        for name, values in {"weight": VARIED, "bias": VARIED, "response": FIXED}.items()
+        for key, value in (values | {"min_value": -30, "max_value": 30}).items()
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "config")
+        path.write_text(NEAT_CONFIG.format(size=size, attributes=attributes, threshold=1e6 if species == 1 else 1.0))
+        parts = neat.DefaultGenome, neat.DefaultReproduction, neat.DefaultSpeciesSet, neat.DefaultStagnation
+        config = neat.Config(*parts, str(path))
+    random.seed(0)
+    run, records = neat.Population(config), []
+    for number in range(GENERATIONS):
+        for genome in run.population.values():
+            genome.fitness = random.random()
+        started = time.perf_counter()
+        run.population = run.reproduction.reproduce(config, run.species, size, number)
+        run.species.speciate(config, run.population, number)
+        seconds, count = time.perf_counter() - started, len(run.species.species)
+        records.append(
+            (seconds, count, statistics.mean(len(g.nodes) + len(g.connections) for g in run.population.values()))
+        )
+        config.species_set_config.compatibility_threshold *= (count / species) ** 0.2
+    return summary(records)
+
+
+def describe(seconds, species, genes):
+    return f"{seconds * 1000:.1f} ms ({species:.0f} species, {genes:.0f} genes)"
+
+
+header("Genomes", "slimeneat", "neat-python", "Ratio")
+for size, species in ((150, 8), (1000, 1), (1000, 10), (1000, 45)):
+    mine, peer = ours(size, species), theirs(size, species)
+    row(f"{size:,}", describe(*mine), describe(*peer), f"{peer[0] / mine[0]:.0f}×")
+for size, species in ((10_000, 1), (10_000, 45)):
+    row(f"{size:,}", describe(*ours(size, species)), "", "")
+print(f"\nPeak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")

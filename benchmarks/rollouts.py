@@ -1,0 +1,61 @@
+"""Steps of live games per second against the baseline, beside EvoJAX with the same network shape.
+
+python benchmarks/rollouts.py [--device cuda] [--backend torch] [LAYERED_FILE ...]
+
+Files are scored over whole games, as `eval` does. The other rows are populations of random networks.
+"""
+
+import argparse
+import json
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from timing import best_seconds, evojax_rate, header, row
+
+from slimeneat.agents.evaluation import evaluate
+from slimeneat.compute.device import choose_backend
+from slimeneat.game.baseline import baseline
+from slimeneat.game.features import STATE
+from slimeneat.game.players import Controls, Players
+from slimeneat.game.rollout import play
+from slimeneat.game.serves import serve_table
+from slimeneat.training.evolution.founders import found, skeleton
+from slimeneat.training.evolution.settings import NetworkSettings
+
+STEPS = 400  # random networks lose soon after this
+
+
+def population_rate(hidden, size, games, backend):
+    template = skeleton(len(STATE), 3, NetworkSettings(hidden=hidden))
+    players = Players(found(template, size, 1.0, np.random.default_rng(0)), Controls(STATE))
+    arguments = players, baseline(), serve_table(0, np.arange(games)), STEPS, backend
+    return play(*arguments).steps.sum() / best_seconds(lambda: play(*arguments))
+
+
+def main(backend, files=(), shapes=([], [8], [20], [64, 64])):
+    batches = {"numba": [(256, 128)], "torch": [(256, 128)], "cuda": [(512, 256), (1024, 1024), (2048, 1024)]}
+    print(backend)
+    header("Network", "Steps/s", "EvoJAX", "Ratio", "Score")
+    for file in files:
+        hidden = [len(layer["bias"]) for layer in json.loads(Path(file).read_text())["layers"][:-1]]
+        games = 2**24 // sum(a * b for a, b in pairwise([12, *hidden, 3]))
+        result = min((evaluate(file, games=games, backend=backend) for _ in range(3)), key=lambda r: r.seconds)
+        report(f"{Path(file).name}, hidden {hidden}", result.steps / result.seconds, hidden, backend, result)
+    for hidden in shapes:
+        sizes = batches.get(backend.device) or batches[backend.name]
+        report(f"hidden {hidden}", max(population_rate(hidden, *size, backend) for size in sizes), hidden, backend)
+
+
+def report(name, ours, hidden, backend, result=""):
+    theirs = evojax_rate(*hidden, device=backend.device)
+    row(name, f"{ours / 1e6:.1f} M", f"{theirs / 1e6:.1f} M", f"{ours / theirs:.1f}×", result)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--backend")
+    options = parser.parse_args()
+    main(choose_backend(options.device, options.backend), options.files)
