@@ -13,14 +13,29 @@ if TYPE_CHECKING:
     from slimeneat.envs.two_player import env, parallel_env
     from slimeneat.errors import InputError
     from slimeneat.networks.network import load_network
+    from slimeneat.training.supervised.fitting import fit
+    from slimeneat.training.supervised.predictor import load_model
 
-__all__ = ["InputError", "env", "evaluate", "load_agent", "load_network", "parallel_env", "save_mlp", "sb3_vec_env"]
+__all__ = [
+    "InputError",
+    "env",
+    "evaluate",
+    "fit",
+    "load_agent",
+    "load_model",
+    "load_network",
+    "parallel_env",
+    "save_mlp",
+    "sb3_vec_env",
+]
 
 # Resolved on first use, because they bring in numba or an extra.
 _HOMES = {
     "InputError": "errors",
     "env": "envs.two_player",
     "evaluate": "agents.evaluation",
+    "fit": "training.supervised.fitting",
+    "load_model": "training.supervised.predictor",
     "load_agent": "agents.loading",
     "load_network": "networks.network",
     "parallel_env": "envs.two_player",

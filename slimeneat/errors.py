@@ -8,9 +8,13 @@ class InputError(ValueError):
     """Bad input. The message is one line that names the cause."""
 
 
+class MissingExtraError(ModuleNotFoundError):
+    """An optional dependency is missing. The message gives the command that installs it."""
+
+
 def require(module: str, extra: str) -> None:
     if not find_spec(module):
-        raise ModuleNotFoundError(f'{module} is not installed; in the slimeneat folder, run: pip install ".[{extra}]"')
+        raise MissingExtraError(f'{module} is not installed; in the slimeneat folder, run: pip install ".[{extra}]"')
 
 
 def check_choice(name: str, value: object, choices: Iterable[object]) -> None:

@@ -8,15 +8,19 @@ import click
 
 from slimeneat.cli.common import INTERRUPTED
 from slimeneat.cli.evaluate import evaluate
+from slimeneat.cli.supervised import compare, fit, parity, predict
 from slimeneat.cli.train import train
 from slimeneat.cli.watch import watch
-from slimeneat.errors import InputError
+from slimeneat.errors import InputError, MissingExtraError
 
 
-@click.group(commands=[train, evaluate, watch], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[train, evaluate, watch, parity, fit, predict, compare],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="slimeneat")
 def slimeneat() -> None:
-    """Evolve slime-volleyball players, score them and watch them."""
+    """Evolve slime-volleyball players, score them and watch them; evolve networks for tables."""
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -27,7 +31,7 @@ def main(arguments: list[str] | None = None) -> None:
         click.echo(error.format_message())
     except click.ClickException as error:
         _fail(error.format_message(), error.exit_code)
-    except InputError as error:
+    except (InputError, MissingExtraError) as error:
         _fail(str(error), 2)
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)

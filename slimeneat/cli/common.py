@@ -19,11 +19,20 @@ if TYPE_CHECKING:
     from slimeneat.agents.agent import Agent
 
 INTERRUPTED = 130  # the shell's exit status for Ctrl-C
+PATH = click.Path(path_type=Path)
 SEED = click.IntRange(0, 2**63 - 1)
 opponent_option = click.option(
     "--opponent", default="baseline", metavar="AGENT", show_default=True, help="Who plays on the left."
 )
 seed_option = click.option("--seed", type=SEED, default=0, metavar="N", help="Decides the serves.  [default: 0]")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+out_option = click.option("--out", type=PATH, metavar="DIR", help="A new run folder.  [default: runs/1, runs/2, ...]")
+
+
+def run_options(seconds: float) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    seed = click.option("--seed", type=SEED, default=0, metavar="N", help="Decides the whole run.  [default: 0]")
+    limit = click.option("--seconds", type=float, default=seconds, show_default=True, help="Search this long at most.")
+    return lambda command: seed(limit(out_option(command)))
 
 
 def hardware_options(default_device: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @common.opponent_option
 @click.option("--games", type=int, default=1000, show_default=True, help="How many games to play.")
 @common.seed_option
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@common.json_option
 @common.hardware_options("cpu")
 def evaluate(agent: str, opponent: str, games: int, seed: int, as_json: bool, backend: Backend) -> None:
     """Score an agent on games that no training run plays.

@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 
 from rich.console import Console
 from rich.live import Live
@@ -14,21 +15,15 @@ from slimeneat.training.volleyball.state import State
 _LIVE_EVERY, _LOG_EVERY, _RATE_WINDOW = 0.2, 5.0, 20
 
 
-class Progress:
+class StatusLine:
     def __init__(self, backend: Backend) -> None:
         self._device, self._console, self._shown_at = str(backend), Console(stderr=True), float("-inf")
         self._live = Live(console=self._console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
-        self._recent: deque[Metrics] = deque(maxlen=_RATE_WINDOW)
 
-    @property
-    def has_begun(self) -> bool:
-        return bool(self._recent)
-
-    def update(self, state: State, metrics: Metrics) -> None:
-        self._recent.append(metrics)
+    def show(self, describe: Callable[[], str], always: bool = False) -> None:
         live = self._console.is_interactive
-        if state.is_finished or time.monotonic() - self._shown_at > (_LIVE_EVERY if live else _LOG_EVERY):
-            line = Text(f"{_describe(state, self._recent[0], metrics)} | {self._device}")
+        if always or time.monotonic() - self._shown_at > (_LIVE_EVERY if live else _LOG_EVERY):
+            line = Text(f"{describe()} | {self._device}")
             if live:
                 self._live.start()
                 self._live.update(line, refresh=True)
@@ -38,6 +33,22 @@ class Progress:
 
     def close(self) -> None:
         self._live.stop()
+
+
+class Progress(StatusLine):
+    """Of a volleyball run."""
+
+    def __init__(self, backend: Backend) -> None:
+        super().__init__(backend)
+        self._recent: deque[Metrics] = deque(maxlen=_RATE_WINDOW)
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._recent)
+
+    def update(self, state: State, metrics: Metrics) -> None:
+        self._recent.append(metrics)
+        self.show(lambda: _describe(state, self._recent[0], metrics), always=state.is_finished)
 
 
 def _describe(state: State, earlier: Metrics, now: Metrics) -> str:

@@ -20,12 +20,10 @@ if TYPE_CHECKING:
     from slimeneat.compute.device import Backend
     from slimeneat.training.volleyball.config import Config
 
-_PATH = click.Path(path_type=Path)
-
 
 @click.command()
 @click.option("--preset", metavar="NAME", help="default, classic, dx or dx-layered.")
-@click.option("--config", "file", type=_PATH, metavar="FILE.toml", help="Settings laid over the preset.")
+@click.option("--config", "file", type=common.PATH, metavar="FILE.toml", help="Settings laid over the preset.")
 @click.option(
     "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="One setting, such as population.size=128."
 )
@@ -37,8 +35,8 @@ _PATH = click.Path(path_type=Path)
     "--seconds", type=click.FloatRange(0, min_open=True), help="Train this long; on resume, this much longer."
 )
 @click.option("--generations", type=click.IntRange(1), help="The run's total, also on resume. Lifts the time limit.")
-@click.option("--out", type=_PATH, metavar="DIR", help="A new run folder.  [default: runs/1, runs/2, ...]")
-@click.option("--resume", type=_PATH, metavar="DIR", help="Continue this run exactly where it stopped.")
+@common.out_option
+@click.option("--resume", type=common.PATH, metavar="DIR", help="Continue this run exactly where it stopped.")
 @common.hardware_options("auto")
 def train(
     print_config: bool,

@@ -3,7 +3,8 @@
 A compiled network is a list of nodes over a table of slots: the inputs first, then one slot per node. A step
 overwrites the nodes' slots in order, so an edge from an earlier slot reads this step's value and any other edge
 reads the previous step's. A delayed edge from an earlier slot goes through a relay, an identity node at the end of
-the list. Disabled edges, and nodes that cannot reach an output, are left out.
+the list. Disabled edges, and nodes that cannot reach an output, are left out. A genome with no outputs keeps every
+node, for a readout that is fitted afterwards.
 """
 
 from __future__ import annotations
@@ -68,6 +69,15 @@ def compile_genomes(genomes: Genomes) -> Networks:
     return networks
 
 
+def gene_rows(genomes: Genomes) -> tuple[np.ndarray, np.ndarray]:
+    """The row of `genomes.genes` behind each compiled node and each compiled edge, or −1 for relays and padding."""
+    labelled, first = genomes.copy(), genomes.start[:-1, None]
+    labelled.genes["weight"] = genomes.start[genomes.owner] - np.arange(len(genomes.genes)) - 1  # exact in float32
+    networks = compile_genomes(labelled)
+    nodes, edges = (-labels.astype(np.int64) - 1 for labels in (networks.nodes["bias"], networks.edges["weight"]))
+    return np.where(nodes < 0, -1, first + nodes), np.where(edges < 0, -1, first + edges)
+
+
 @kernel
 def _compile(
     genes: np.ndarray,
@@ -108,6 +118,11 @@ def _mark_live_nodes(
     for output in range(waiting):
         row = bisect(genes, 0, len(genes), node_innovation(inputs + output))
         outputs[output], queue[output], slot[row] = row, row, 0
+    if not waiting:
+        for row in range(len(genes)):
+            if is_node(genes[row].innovation):
+                queue[waiting], slot[row] = row, 0
+                waiting += 1
     while waiting:
         waiting -= 1
         edge = queue[waiting] + 1

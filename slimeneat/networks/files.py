@@ -50,6 +50,7 @@ class Graph(Model):
     nodes: list[Node] = Field(max_length=MAX_GENES)
     edges: list[Edge] = Field(max_length=MAX_GENES)
     player: dict[str, Any] | None = None  # read by slimeneat.agents
+    model: dict[str, Any] | None = None  # read by slimeneat.training.supervised
     about: dict[str, Any] = Field(default={})  # free notes
 
     @model_validator(mode="after")

@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 from slimeneat.compute.jit import kernel, rule
 
 MAX_NODE_ID = 2**30
+NO_NODE = -2  # equals neither end of any gene; a node's own gene has source −1
 MAX_GENES = 250_000  # per genome; it keeps one block of games, and so Ctrl-C, near a second
 
 GENE = np.dtype(
@@ -118,6 +119,10 @@ class Genomes:
         return is_node(self.genes["innovation"])
 
     @cached_property
+    def hidden_mask(self) -> np.ndarray:
+        return self.node_mask & (target_of(self.genes["innovation"]) >= self.inputs + self.outputs)
+
+    @cached_property
     def enabled_edge_mask(self) -> np.ndarray:
         return ~self.node_mask & (self.genes["enabled"] != 0)
 
@@ -125,17 +130,27 @@ class Genomes:
         """How many of each genome's genes `mask` marks."""
         return np.add.reduceat(mask, self.start[:-1], dtype=np.int64)
 
+    def spread(self, members: np.ndarray, values: np.ndarray, otherwise: int) -> np.ndarray:
+        """For each gene, the value that its genome has among `members`."""
+        per_genome = np.full(len(self), otherwise)
+        per_genome[members] = values
+        return per_genome[self.owner]
+
     def hidden_counts(self) -> np.ndarray:
         return self.count(self.node_mask) - self.outputs
 
     def edge_counts(self) -> np.ndarray:
         return self.count(self.enabled_edge_mask)
 
+    def complexity(self) -> np.ndarray:
+        """What the size penalty counts."""
+        return self.hidden_counts() + self.edge_counts()
+
     def take(self, members: ArrayLike) -> Genomes:
         members = np.asarray(members, np.int64)
         sizes = self.sizes[members]
         start = _starts(sizes)
-        rows = np.arange(start[-1]) + (self.start[members] - start[:-1]).repeat(sizes)
+        rows = np.arange(start[-1]) + (self.start[:-1][members] - start[:-1]).repeat(sizes)
         return replace(self, genes=self.genes.take(rows), start=start)
 
     def copy(self) -> Genomes:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from slimeneat.compute.jit import kernel, routine
-from slimeneat.compute.lanes import load, splat, store
+from slimeneat.compute.lanes import WIDTH, load, splat, store
 from slimeneat.compute.ops import fma
 from slimeneat.networks.activations import activate, leak_into
 
@@ -28,6 +28,37 @@ def step_network(values: np.ndarray, inputs: int, node_count: int, nodes: np.nda
         if node.leak:
             value = leak_into(load(values, inputs + position), value, node.leak)
         store(values, inputs + position, value)
+
+
+@kernel
+def record_outputs(
+    inputs: np.ndarray,
+    settle: int,
+    node_count: np.ndarray,
+    nodes: np.ndarray,
+    edges: np.ndarray,
+    outputs: np.ndarray,
+    values: np.ndarray,
+    record: np.ndarray,
+) -> None:
+    """Show every network blocks of (moments, inputs, WIDTH) from rest, holding each moment for `settle` steps.
+
+    `record` has shape (networks, outputs, moments, rows). An output slot below 0 is left as it is.
+    """
+    for i in range(len(nodes)):
+        for block in range(len(inputs)):
+            for slot in range(len(values)):
+                store(values, slot, 0.0)
+            for moment in range(inputs.shape[1]):
+                for slot in range(inputs.shape[2]):
+                    store(values, slot, load(inputs[block, moment], slot))
+                for _ in range(settle):
+                    step_network(values, inputs.shape[2], node_count[i], nodes[i], edges[i])
+                for output in range(outputs.shape[1]):
+                    if outputs[i, output] >= 0:
+                        source, target = values[outputs[i, output]], record[i, output, moment, block * WIDTH :]
+                        for lane in range(min(WIDTH, len(target))):
+                            target[lane] = source[lane]
 
 
 @kernel

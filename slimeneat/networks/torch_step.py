@@ -28,14 +28,14 @@ class Level(NamedTuple):
 
 
 def fire(
-    sums: Tensor, previous: Tensor, bias: Tensor, activation: Tensor, leak: Tensor, kinds: tuple[int, ...]
+    sums: Tensor, previous: Tensor, bias: Tensor, activation: Tensor, leak: Tensor | None, kinds: tuple[int, ...]
 ) -> Tensor:
     """The new values of one level, whose activations are all among `kinds`."""
     total = sums.transpose(0, 1) + bias
     fresh = activate(kinds[0], total)
     for kind in kinds[1:]:
         fresh = torch.where(activation == kind, activate(kind, total), fresh)
-    return leak_into(previous, fresh, leak)
+    return fresh if leak is None else leak_into(previous, fresh, leak)
 
 
 class TorchNetworks:
@@ -62,7 +62,7 @@ class TorchNetworks:
             (tensor(slot[owner, self.inputs + node]), tensor(owner)),
         )
         self._activation, self._leak = (self._by_slot(tensor(genes[field].copy())) for field in ("activation", "leak"))
-        self.kinds = tuple(np.unique(genes["activation"]).tolist())
+        self.kinds, self._leaks = tuple(np.unique(genes["activation"]).tolist()), bool(genes["leak"].any())
 
     def zeros(self, rows: int) -> Tensor:
         """The values before the first step."""
@@ -82,9 +82,19 @@ class TorchNetworks:
         """`inputs` has shape (inputs, networks, rows). Pass `levels` to share them between steps."""
         values = torch.cat((inputs, values[self.inputs :]))
         for level in levels or self.levels():
-            fresh = fire(level.sums(values), values[level.writes], level.bias, level.activation, level.leak, self.kinds)
+            leak = level.leak if self._leaks else None
+            fresh = fire(level.sums(values), values[level.writes], level.bias, level.activation, leak, self.kinds)
             values = torch.cat((values[: level.writes.start], fresh, values[level.writes.stop :]))
         return values
+
+    def respond(self, inputs: Tensor, settle: int) -> Tensor:
+        """From rest, hold each of (moments, rows, inputs) for `settle` steps. Gives (networks, outputs, all rows)."""
+        values, levels, recorded = self.zeros(inputs.shape[1]), self.levels(), []
+        for moment in inputs:
+            for _ in range(settle):
+                values = self.step(values, moment.T[:, None].expand(-1, self.size, -1), levels)
+            recorded.append(self.outputs(values))
+        return torch.cat(recorded, dim=2).transpose(0, 1)
 
     def outputs(self, values: Tensor) -> Tensor:
         """Has shape (outputs, networks, rows)."""

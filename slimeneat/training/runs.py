@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 from slimeneat.errors import InputError
 
 CHECKPOINT_FILE, CONFIG_FILE, METRICS_FILE = "checkpoint.npz", "config.toml", "metrics.csv"
+RESULT_FILE = "result.json"
 _LOCK_FILE, _LEFTOVERS = ".lock", ".partial-*"
 
 

@@ -7,10 +7,11 @@ from slimeneat.networks.compiler import compile_genomes
 from slimeneat.networks.files import document_from_genome, genome_from_document
 from slimeneat.networks.genomes import Genomes, edge_genes, is_delayed, node_genes, source_of, target_of
 from slimeneat.networks.network import Network
+from slimeneat.training.evolution.brood import Brood
 from slimeneat.training.evolution.crossover import cross
 from slimeneat.training.evolution.founders import skeleton
 from slimeneat.training.evolution.generation import Generation
-from slimeneat.training.evolution.mutation import Mutator
+from slimeneat.training.evolution.mutation import mutate
 from slimeneat.training.evolution.selection import select
 from slimeneat.training.evolution.settings import Evolution, MutationSettings
 from slimeneat.training.evolution.species import Species, distance
@@ -24,6 +25,10 @@ WILD = {
         "remove_edge": 0.4,
         "remove_node": 0.2,
         "delayed": 0.3,
+        "add_unit": 0.1,
+        "copy_node": 0.1,
+        "scale_node": 0.2,
+        "scale_source": 0.2,
         "leak_rate": 0.1,
     },
     "network": {"activations": ["tanh", "sin", "gauss"]},
@@ -51,7 +56,7 @@ def members(genomes):
 
 def mutated(genomes, **rates):
     settings = Evolution.model_validate({"mutation": STILL | rates})
-    return Mutator(settings, np.ones(len(genomes), bool), 100, np.random.default_rng(0)).mutate(genomes)
+    return mutate(Brood(settings, np.ones(len(genomes), bool), 100, np.random.default_rng(0)), genomes)
 
 
 def line(*edges, weight=1.0):

@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from slimeneat.networks.genomes import Genomes, target_of
+from slimeneat.training.evolution.brood import Brood
 from slimeneat.training.evolution.crossover import cross
 from slimeneat.training.evolution.founders import found
-from slimeneat.training.evolution.mutation import Mutator
+from slimeneat.training.evolution.mutation import mutate
 from slimeneat.training.evolution.selection import select
 from slimeneat.training.evolution.settings import Evolution
 from slimeneat.training.evolution.species import Species, speciate
@@ -65,18 +66,17 @@ class Generation:
         if settings.weight_step.enabled:
             genomes = step_weights(genomes, self._directions, fitness, settings.weight_step)
             fitness = fitness.reshape(2, -1).mean(axis=0)
-        fitness = fitness - settings.population.size_penalty * (
-            self.genomes.hidden_counts() + self.genomes.edge_counts()
-        )
+        fitness = fitness - settings.population.size_penalty * self.genomes.complexity()
 
         matings = select(fitness, self.species, settings, rng)
-        mutator = Mutator(settings, ~matings.is_elite, self.next_node, rng)
-        children = mutator.mutate(cross(genomes, matings.fitter, matings.other, rng))
+        mutable = ~matings.is_elite & (settings.mutation.after_crossover | (matings.fitter == matings.other))
+        brood = Brood(settings, mutable, self.next_node, rng)
+        children = mutate(brood, cross(genomes, matings.fitter, matings.other, rng))
         elders = genomes.take(matings.leaders[matings.surviving])
         species = speciate(children, elders, matings.surviving, matings.species, settings.species)
 
         founder, parents = self.founder[matings.fitter], self.ids[np.stack((matings.fitter, matings.other), axis=1)]
-        following = Generation(self.seed, self.number + 1, children, species, founder, parents, mutator.next_node)
+        following = Generation(self.seed, self.number + 1, children, species, founder, parents, brood.next_node)
         best_first = np.argsort(-fitness[matings.leaders], kind="stable")
         return Outcome(following, fitness, genomes.take(matings.leaders[best_first]))
 

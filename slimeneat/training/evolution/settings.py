@@ -46,14 +46,24 @@ class MutationSettings(Model):
     weight_rate: Probability = Field(default=0.8, description="chance that a weight or bias is nudged")
     weight_power: Scale = Field(default=0.5, description="standard deviation of a nudge")
     redraw_rate: Probability = Field(default=0.05, description="chance that a weight or bias is drawn afresh")
+    power_range: float = Field(default=1.0, ge=1, le=1e6, description="each child divides its nudges by up to this")
+    scale_node: Probability = Field(
+        default=0.0, description="chance that one node's weights and bias are scaled together"
+    )
+    scale_source: Probability = Field(
+        default=0.0, description="chance that all edges from one source are scaled together"
+    )
     add_edge: Rate = Field(default=0.3, description="edges added per child, on average")
     add_node: Rate = Field(default=0.05, description="edges split by a new node per child, on average")
+    add_unit: Rate = Field(default=0.0, description="nodes added per child that read the inputs through random weights")
+    copy_node: Rate = Field(default=0.0, description="hidden nodes copied with a new bias per child, on average")
     remove_edge: Rate = Field(default=0.05, description="edges removed per child, on average")
     remove_node: Rate = Field(default=0.01, description="hidden nodes removed per child, on average")
     new_edge_spread: Scale = Field(default=1.0, description="standard deviation of a new edge's weight")
     silent_nodes: bool = Field(default=False, description="a new node starts at weight 0 beside the edge, which stays")
     delayed: Probability = Field(default=0.0, description="share of new edges that read the previous step")
     skip_layers: bool = Field(default=True, description="whether a new edge may pass over a layer")
+    after_crossover: bool = Field(default=True, description="whether a child of two parents also mutates")
     activation_rate: Probability = Field(default=0.02, description="chance that a hidden node draws a new activation")
     leak_rate: Probability = Field(default=0.0, description="chance that a node's leak is nudged")
 

@@ -1,0 +1,119 @@
+"""The supervised track's figures.
+
+    python benchmarks/supervised.py parity | generalisation | rows
+    python benchmarks/supervised.py ridge | minimal | skeleton [SECONDS [SET ...]]
+
+The second form fits the built-in sets, by ridge or by backprop from either start, beside a support vector machine.
+"""
+
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from timing import header, row
+
+from slimeneat.training.supervised.datasets import DATASETS, generate
+from slimeneat.training.supervised.fitting import Problem, fit_problem
+from slimeneat.training.supervised.parity import Task, solve
+from slimeneat.training.supervised.trials import Trial
+
+SEEDS = range(5)
+
+
+def spread(values, style):
+    return f"{statistics.median(values):{style}} ({min(values):{style}}–{max(values):{style}})"
+
+
+def tables(*cases):
+    header("Task", "Solved", "Seconds", "Generations", "Hidden units", "Right on unseen rows")
+    for name, task, seconds, shrink in cases:
+        results = [solve(task, Trial(seed, seconds), shrink) for seed in SEEDS]
+        columns = {key: [result[key] for result in results] for key in results[0]}
+        costs = spread(columns["seconds"], ".2f"), spread(columns["generations"], "d"), spread(columns["hidden"], "d")
+        unseen = ", ".join(f"{share:.1%}" for share in columns.get("test_accuracy", []))
+        row(name, f"{sum(columns['solved'])}/{len(SEEDS)}", *costs, unseen)
+
+
+def parity():
+    tables(
+        ("7 bits", Task(7), 3, False),
+        ("7 bits, `--shrink --seconds 3`", Task(7), 3, True),
+        ("10 bits", Task(10), 60, False),
+        ("12 bits", Task(12), 300, False),
+        ("7 bits, `--table inverted`", Task(7, "inverted"), 60, False),
+        ("6 bits, `--table random`", Task(6, "random"), 60, False),
+    )
+
+
+def generalisation():
+    tables(
+        ("8 bits, `--holdout 0.25`", Task(8, holdout=0.25), 60, False),
+        ("8 bits, `--holdout 0.75`", Task(8, holdout=0.75), 60, False),
+        ("8 bits, `--sequence`", Task(8, sequence=True), 20, False),
+        ("8 bits, `--sequence --shrink --seconds 5`", Task(8, sequence=True), 5, True),
+    )
+
+
+def svm_accuracy(name, seed, parts_used):
+    from sklearn.model_selection import GridSearchCV
+    from sklearn.svm import SVC
+
+    points, labels, parts = generate(name, seed)
+    known, grid = np.concatenate(parts[:parts_used]), {"C": np.logspace(-1, 3, 5), "gamma": np.logspace(-2, 0.5, 6)}
+    return GridSearchCV(SVC(), grid).fit(points[known], labels[known]).score(points[parts[2]], labels[parts[2]])
+
+
+def sets(method, start, seconds=15, *names):
+    header("Set", "Test accuracy", "Hidden units", "SVM", "SVM, also on the validation rows")
+    for name in names or DATASETS:
+        results = [
+            fit_problem(Problem.built_in(name, seed), Trial(seed, float(seconds)), method, start).result
+            for seed in SEEDS
+        ]
+        peers = (spread([svm_accuracy(name, seed, used) for seed in SEEDS], ".3f") for used in (1, 2))
+        accuracy, hidden = zip(*((result["test"]["accuracy"], result["hidden"]) for result in results), strict=True)
+        row(name, spread(accuracy, ".3f"), spread(hidden, "d"), *peers)
+
+
+def rows():
+    table = np.random.default_rng(0).normal(size=(100_000, 21))
+    table[:, -1] = table[:, 0] * table[:, 1] + np.sin(2 * table[:, 2]) > 0
+    with tempfile.TemporaryDirectory() as folder:
+        np.savetxt(
+            Path(folder, "big.csv"), table, "%.6g", ",", header=",".join(f"c{i}" for i in range(21)), comments=""
+        )
+        for command in (
+            "fit big.csv --target c20",
+            "fit big.csv --target c20 --method backprop",
+            "predict runs/1 big.csv",
+        ):
+            started = time.perf_counter()
+            done = subprocess.run(
+                [sys.executable, "-m", "slimeneat", *command.split()],
+                cwd=folder,
+                capture_output=True,
+                text=True,
+                check=True,
+            )
+            peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+            print(
+                f"{command}: {time.perf_counter() - started:.1f} s, peak so far {peak:.0f} MB;",
+                done.stdout[:90].split("\n")[0],
+            )
+
+
+STUDIES = {
+    "parity": parity,
+    "generalisation": generalisation,
+    "ridge": partial(sets, "ridge", "minimal"),
+    "minimal": partial(sets, "backprop", "minimal"),
+    "skeleton": partial(sets, "backprop", "skeleton"),
+    "rows": rows,
+}
+STUDIES[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,105 @@
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+RNG = np.random.default_rng(0)
+ROWS = [
+    [f"{a:.2f}", f"{b:.1f}", kind]
+    for a, b, kind in zip(RNG.normal(size=40), RNG.normal(50, 9, 40), "uv" * 20, strict=True)
+]
+ROWS = [["width", "mass", "kind", "label"], *([*row, "yes" if float(row[0]) > 0 else "no"] for row in ROWS)]
+CLEAN = "".join(",".join(row) + "\n" for row in ROWS)
+FIT = ["fit", "data.csv", "--target", "label", "--generations", 2]
+
+
+def write(text, name="data.csv"):
+    Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("\ufeff" + CLEAN.replace("\n", "\r\n"), []),
+        (CLEAN.replace(",", "\t"), []),
+        (CLEAN.replace(",", ", "), []),
+        (CLEAN.replace(",", ";").replace(".", ","), ["--decimal", ","]),
+        (CLEAN.replace("no\n", "no\n\n", 3) + ",,,\n\n", []),
+        ("Measurements of May\n\n" + CLEAN, []),
+        (CLEAN.replace("\n", ",\n"), []),
+    ],
+    ids=["bom", "tabs", "spaces", "european", "blank rows", "title", "trailing commas"],
+)
+def test_a_csv_as_people_save_it_reads_like_a_clean_one(cli, text, options):
+    write(CLEAN)
+    assert cli(*FIT, "--out", "clean").returncode == 0
+    predictions = cli("predict", "clean", "data.csv").stdout
+    write(text)
+    assert cli(*FIT, *options, "--out", "messy").returncode == 0
+    assert Path("messy/champion.json").read_text() == Path("clean/champion.json").read_text()
+    assert cli("predict", "clean", "data.csv", *options).stdout == predictions
+
+
+def test_predict_finds_columns_by_name(cli):
+    write(CLEAN)
+    cli(*FIT, "--out", "run")
+    write("".join(f"{kind},note,{mass},{width}\n" for width, mass, kind, _ in ROWS), "new[1].csv")
+    lines = cli("predict", "run/champion.json", "new[1].csv").stdout.splitlines()
+    assert lines == cli("predict", "run", "data.csv").stdout.splitlines()
+    assert lines[0] == "prediction"
+    assert np.mean([line == row[3] for line, row in zip(lines, ROWS, strict=True)]) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (CLEAN.replace(",", ";").replace(".", ","), "--decimal ,"),
+        (CLEAN.replace(f"\n{ROWS[3][0]},", "\n,"), "data row 3, column 'width': the value is missing"),
+        (CLEAN.replace(f"\n{ROWS[3][0]},", "\nn/a,"), "'n/a' is not a usable number"),
+        (CLEAN.replace("label", "lable"), "no column 'label'"),
+        (CLEAN + "1,2\n", "data.csv"),
+        (CLEAN.replace("yes", "oué").encode("cp1252"), "unicode"),
+        (CLEAN.splitlines()[0], "no rows"),
+        ("", "data.csv"),
+        ("id,label\n" + "".join(f"row {i},{i % 2}\n" for i in range(200)), "--ignore"),
+    ],
+    ids=["commas", "missing", "word", "target", "ragged", "code page", "header only", "empty", "ids"],
+)
+def test_a_csv_that_cannot_be_read_safely_gets_one_line(refusal, text, cause):
+    write(text)
+    assert cause in refusal(*FIT)
+    assert not Path("runs").exists()
+
+
+def test_labels_that_look_like_formulas_stay_text(cli):
+    write(CLEAN.replace("yes", "=SUM(A1)").replace("no\n", "@cmd\n"))
+    cli(*FIT, "--out", "run")
+    assert set(cli("predict", "run", "data.csv").stdout.split()) == {"prediction", "'=SUM(A1)", "'@cmd"}
+
+
+def test_parity_then_predict(cli, refusal):
+    result = json.loads(cli("parity", "--bits", 3, "--out", "run", "--json").stdout)
+    assert result["solved"] and {"hidden", "generations", "seconds"} <= set(result)
+    write("x2,x1,x0\n0,0,0\n1,0,0\n1,1,0\n1,1,1\n")
+    assert cli("predict", "run", "data.csv").stdout.split() == ["prediction", "0", "1", "0", "1"]
+    assert "not a volleyball player" in refusal("eval", "run")
+    assert "not empty" in refusal("parity", "--bits", 3, "--out", "run")
+    assert "from 2 to 16" in refusal("parity", "--bits", 40)
+
+
+def test_a_sweep_solves_each_size(cli):
+    assert [line[:14] for line in cli("parity", "--bits", 4, "--sweep").stdout.splitlines()] == [
+        f"{bits} bits: solved" for bits in (2, 3, 4)
+    ]
+    assert Path("runs/1/4/champion.json").exists()
+
+
+def test_compare_writes_its_table_rows_and_plot(cli):
+    table = cli("compare", "--bits", 2, "--seeds", 2, "--population", 20, "--generations", 3, "--out", "study").stdout
+    with Path("study/attempts.csv").open() as file:
+        attempts = list(csv.DictReader(file))
+    assert len(attempts) == 10
+    assert "| slimeneat, solved readout | 2/2 (34%–100%) |" in table
+    assert Path("study/plot.png").read_bytes().startswith(b"\x89PNG")
