@@ -6,6 +6,7 @@
 The second form fits the built-in sets, by ridge or by backprop from either start, beside a support vector machine.
 """
 
+import multiprocessing
 import resource
 import statistics
 import subprocess
@@ -18,6 +19,7 @@ from pathlib import Path
 import numpy as np
 from timing import header, row
 
+from slimeneat.compute.device import Backend
 from slimeneat.training.supervised.datasets import DATASETS, generate
 from slimeneat.training.supervised.fitting import Problem, fit_problem
 from slimeneat.training.supervised.parity import Task, solve
@@ -69,15 +71,21 @@ def svm_accuracy(name, seed, parts_used):
     return GridSearchCV(SVC(), grid).fit(points[known], labels[known]).score(points[parts[2]], labels[parts[2]])
 
 
-def sets(method, start, seconds=15, *names):
+def fit_on_one_core(name, method, start, seconds, seed):
+    result = fit_problem(Problem.built_in(name, seed), Trial(seed, seconds), method, start, Backend(threads=1)).result
+    return result["test"]["accuracy"], result["hidden"]
+
+
+def sets(method, start, seconds=10, *names):
+    """Each fit gets one core, and two run at a time."""
+    names = names or DATASETS
+    with multiprocessing.get_context("spawn").Pool(2) as pool:
+        jobs = [(name, method, start, float(seconds), seed) for name in names for seed in SEEDS]
+        results = iter(pool.starmap(fit_on_one_core, jobs, chunksize=1))
     header("Set", "Test accuracy", "Hidden units", "SVM", "SVM, also on the validation rows")
-    for name in names or DATASETS:
-        results = [
-            fit_problem(Problem.built_in(name, seed), Trial(seed, float(seconds)), method, start).result
-            for seed in SEEDS
-        ]
+    for name in names:
+        accuracy, hidden = zip(*(next(results) for _ in SEEDS), strict=True)
         peers = (spread([svm_accuracy(name, seed, used) for seed in SEEDS], ".3f") for used in (1, 2))
-        accuracy, hidden = zip(*((result["test"]["accuracy"], result["hidden"]) for result in results), strict=True)
         row(name, spread(accuracy, ".3f"), spread(hidden, "d"), *peers)
 
 
@@ -116,4 +124,5 @@ STUDIES = {
     "skeleton": partial(sets, "backprop", "skeleton"),
     "rows": rows,
 }
-STUDIES[sys.argv[1]](*sys.argv[2:])
+if __name__ == "__main__":
+    STUDIES[sys.argv[1]](*sys.argv[2:])

@@ -30,7 +30,8 @@ class ObjectPilot:
     """A `Pilot` for a Python object. Several courts get a copy each, since it may remember its game."""
 
     def __init__(self, agent: Agent, side: int, count: int) -> None:
-        self._original, self._side, self._shared = agent, side, count == 1
+        self._side, self._shared = side, count == 1
+        self._original = agent if self._shared else _copy_of(agent)  # now, so that later learning does not leak in
         self._agents: dict[int, Agent] = {}
 
     def forget(self, which: np.ndarray) -> None:
@@ -44,6 +45,13 @@ class ObjectPilot:
             courts.press(self._side, as_buttons(agent.act(courts.state(self._side, court))), court)
 
 
+def _copy_of(agent: Agent) -> Agent:
+    try:
+        return copy.deepcopy(agent)
+    except (TypeError, RuntimeError, copy.Error) as error:
+        raise InputError(f"each game needs its own copy of the {type(agent).__name__}, which failed: {error}") from None
+
+
 def seat(agent: Agent, side: int, count: int) -> Pilot | ObjectPilot:
     return Pilot(agent.player, side, count) if isinstance(agent, NetworkAgent) else ObjectPilot(agent, side, count)
 
@@ -54,17 +62,17 @@ class Match:
     def __init__(self, right: Agent, left: Agent, seed: int) -> None:
         self.courts = Courts(1)
         self.courts.seed[0] = seed
-        self._pilots = seat(right, RIGHT_SIDE, 1), seat(copy.deepcopy(left) if left is right else left, LEFT_SIDE, 1)
+        self.pilots = seat(right, RIGHT_SIDE, 1), seat(_copy_of(left) if left is right else left, LEFT_SIDE, 1)
 
     def next_game(self) -> Iterator[None]:
         """Play the seed's next game, pausing at its start and after each step."""
         court = np.ones(1, np.bool_)
         self.courts.restart(court)
-        for pilot in self._pilots:
+        for pilot in self.pilots:
             pilot.forget(court)
         yield
         for _ in range(MAX_STEPS):
-            for pilot in self._pilots:
+            for pilot in self.pilots:
                 pilot.press(self.courts)
             _, outcome = self.courts.report(step=True)
             yield

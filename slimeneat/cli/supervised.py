@@ -135,8 +135,11 @@ def predict(model: Path, data: Path, decimal: str) -> None:
     from slimeneat.training.supervised.tables import read_csv
 
     with common.compile_notice():
-        predictions = load_model(model).predict(read_csv(data, decimal)).tolist()
-    csv.writer(sys.stdout, lineterminator="\n").writerows([_as_cell(value)] for value in ["prediction", *predictions])
+        predictor, table = load_model(model), read_csv(data, decimal)
+        predictions = iter(predictor.predict(table).tolist())
+    assert table.filled is not None
+    cells = (_as_cell(next(predictions)) if filled else "" for filled in table.filled)  # empty rows keep their place
+    csv.writer(sys.stdout, lineterminator="\n").writerows([cell] for cell in ["prediction", *cells])
 
 
 def _as_cell(value: str | float) -> str:
@@ -147,7 +150,7 @@ def _as_cell(value: str | float) -> str:
 
 
 @click.command()
-@click.option("--bits", type=click.IntRange(2, 8), default=5, show_default=True, help="The size of the parity table.")
+@click.option("--bits", type=click.IntRange(2, 8), default=6, show_default=True, help="The size of the parity table.")
 @click.option("--seeds", type=click.IntRange(1, 1000), default=10, show_default=True, help="Attempts per arm.")
 @click.option("--population", type=click.IntRange(10, 10_000), default=100, show_default=True)
 @click.option("--generations", type=click.IntRange(1), default=100, show_default=True, help="Each attempt's budget.")

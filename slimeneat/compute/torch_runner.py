@@ -1,9 +1,9 @@
 """Running a step of in-place tensor work many times: fused by `torch.compile`, and replayed as a CUDA graph."""
 
 import functools
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -11,9 +11,18 @@ import torch
 Step = Callable[[], None]
 
 
+@functools.cache
 def can_fuse(device: torch.device) -> bool:
     """On the CPU, fusing needs a C++ compiler and still trails numba, so torch runs eagerly there."""
-    return device.type == "cuda" and find_spec("triton") is not None
+    if device.type != "cuda":
+        return False
+    try:
+        torch.compile(lambda x: x.cos() + 1, fullgraph=True)(torch.zeros(8, device=device))
+    except RuntimeError as error:  # Triton is missing, lacks a C compiler, or does not support this GPU
+        cause = str(error).strip().partition("\n")[0]
+        warnings.warn(f"torch.compile failed, so games run unfused and far slower: {cause}", stacklevel=1)
+        return False
+    return True
 
 
 @functools.cache
@@ -25,22 +34,24 @@ def fused(function: Callable[..., Any]) -> Callable[..., Any]:
     compiled = torch.compile(function, fullgraph=True, dynamic=True)
 
     def call(*arguments: Any) -> Any:
-        # Duck shapes would tie sizes that happen to be equal at first, and compile again once they differ.
-        # Each list of features is a program of its own, and the default limit on those is 8.
-        with shape_config.patch(use_duck_shape=False), config.patch(recompile_limit=256):  # type: ignore[attr-defined]
+        with (
+            # Duck shapes would tie sizes that happen to be equal at first, and compile again once they differ.
+            shape_config.patch(use_duck_shape=False),  # type: ignore[attr-defined]
+            # The rules' constants should be folded in, and each list of features is a program of its own.
+            config.patch(specialize_float=True, recompile_limit=256),
+        ):
             return compiled(*arguments)
 
     return call
 
 
 @contextmanager
-def stepping(threads: int | None = None) -> Iterator[None]:
-    """The settings that steps run under, restored afterwards."""
+def thread_limit(threads: int | None) -> Iterator[None]:
+    """torch's thread count is the whole process's, so it is put back afterwards."""
     before = torch.get_num_threads()
     torch.set_num_threads(threads or before)
     try:
-        with torch.no_grad():
-            yield
+        yield
     finally:
         torch.set_num_threads(before)
 

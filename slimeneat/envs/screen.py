@@ -29,7 +29,8 @@ class Screen:
             frame = draw(scene)
             self._window = self._window or Window("slimeneat", (frame.shape[1], frame.shape[0]))
             self._window.paint(frame)
-            if not self._window.flip():  # the program that owns the env goes on without a picture
+            self._window.flip()
+            if self._window.closed:  # the program that owns the env goes on without a picture
                 self._dismissed = True
                 self.close()
         return None

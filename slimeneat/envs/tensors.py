@@ -1,5 +1,7 @@
 """The vector env with torch tensors in and out."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 from slimeneat.agents.loading import AgentSpec
 
 
-class TensorVectorEnv(VectorWrapper[Any, Any, Any]):
+class TensorVectorEnv(VectorWrapper):
     """The games still run in the CPU kernel, so they are the same games. CPU tensors share the arrays' memory.
 
     Rewards are float32, and `final_obs` is a whole batch with zeros for the games that go on.

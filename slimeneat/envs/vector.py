@@ -31,12 +31,15 @@ class SlimeVolleyVectorEnv(VectorEnv[np.ndarray, Any, np.ndarray]):
         opponent: AgentSpec = "baseline",
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        max_episode_steps: int = MAX_STEPS,
+        max_episode_steps: int | None = MAX_STEPS,
     ) -> None:
         self._arena = arena = Arena(num_envs, observation, actions, render_mode)
         self._opponents = Opponents(opponent, arena.courts)
         self.num_envs, self.render_mode, self.shown_game = num_envs, render_mode, 0
-        self.autoreset_mode, self.max_episode_steps = AutoresetMode(autoreset_mode), max_episode_steps
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.max_episode_steps = np.inf if max_episode_steps in (None, -1) else max_episode_steps or 0
+        if self.max_episode_steps < 1:
+            raise InputError("max_episode_steps should be at least 1, or −1 for no limit")
         self.metadata = {**RENDERING, "autoreset_mode": self.autoreset_mode}
         self.single_observation_space, self.single_action_space = arena.observation_space, arena.action_space
         self.observation_space = batch_space(arena.observation_space, num_envs)

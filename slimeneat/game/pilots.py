@@ -8,6 +8,7 @@ from slimeneat.errors import InputError
 from slimeneat.game import blocks
 from slimeneat.game.blocks import BLOCK_ROWS, PRESSES, VIEW, Lineup, line_up
 from slimeneat.game.courts import Brain, Courts
+from slimeneat.game.features import feature_columns
 from slimeneat.game.players import Players
 
 _LARGEST_STATE = 1e6
@@ -19,11 +20,16 @@ class Pilot:
     def __init__(self, player: Players, side: int, count: int) -> None:
         lineup = line_up(player)
         self._side = side
+        self._slots = np.r_[feature_columns(player.controls.features), blocks.FEATURE_ROWS : lineup.slots]
         self.brain: Brain = (zeroed_rows(block_count(count), lineup.slots), *lineup)
 
     def forget(self, which: np.ndarray) -> None:
         courts = np.flatnonzero(which)
         self.brain[0][courts // WIDTH, :, courts % WIDTH] = 0
+
+    def activations(self, court: int) -> np.ndarray:
+        """The network's inputs and nodes, by compiled slot."""
+        return self.brain[0][court // WIDTH, self._slots, court % WIDTH]
 
     def press(self, courts: Courts) -> None:
         _decide(courts.blocks, self._side, *self.brain)

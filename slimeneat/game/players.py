@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slimeneat.game.rules import Buttons
 from slimeneat.networks.compiler import Networks, compile_genomes
+from slimeneat.networks.diagram import Diagram, diagram
 from slimeneat.networks.genomes import Genomes
 
 
@@ -41,6 +43,12 @@ class Players:
     @cached_property
     def networks(self) -> Networks:
         return compile_genomes(self.genomes)
+
+    def diagram(self) -> Diagram:
+        """Of a lone player. Each output is named for the buttons that it presses."""
+        buttons = list(zip(Buttons._fields, self.controls.triggers, strict=True))
+        pressed = ([name for name, t in buttons if t.sign and t.output == i] for i in range(self.genomes.outputs))
+        return diagram(self.genomes, self.controls.features, ["/".join(names) for names in pressed])
 
 
 class Results(NamedTuple):

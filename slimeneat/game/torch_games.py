@@ -7,16 +7,16 @@ again as networks grow, and all of them can be recorded as one CUDA graph.
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from slimeneat.compute.torch_runner import fused
 from slimeneat.game import rules
 from slimeneat.game.features import FEATURES, derive
-from slimeneat.game.players import Controls
+from slimeneat.game.players import Players
 from slimeneat.game.rules import Body, Buttons, Game, Tally, View
 from slimeneat.networks.activations import ACTIVATIONS, IDENTITY, TANH
-from slimeneat.networks.compiler import Networks
 from slimeneat.networks.torch_step import TorchNetworks, fire
 
 Reading = tuple[Tensor, Tensor, Tensor, Tensor]  # values, and each button's slot, threshold and sign
@@ -55,13 +55,19 @@ def buttons(reading: Reading) -> Buttons:
     return Buttons(pressed[0], pressed[1], pressed[2])
 
 
+def fused_kinds(players: Players) -> tuple[int, ...]:
+    """Two programs serve every mix of activations."""
+    plain = np.isin(players.networks.nodes["activation"], (TANH, IDENTITY)).all()
+    return (TANH, IDENTITY) if plain else tuple(range(len(ACTIVATIONS)))
+
+
 class Side:
     """One side's networks and their memory."""
 
     def __init__(
-        self, networks: Networks, controls: Controls, left: bool, games: int, device: torch.device, fuse: bool
+        self, players: Players, members: np.ndarray, left: bool, games: int, device: torch.device, fuse: bool
     ) -> None:
-        model = TorchNetworks(networks, device)
+        model, controls = TorchNetworks(players.networks.take(members), device), players.controls
         self.values, self._levels = model.zeros(games), model.levels()
         # Detached, so that torch.compile sees plain tensors rather than views of `values`.
         self._written = [self.values[level.writes].detach() for level in self._levels]
@@ -73,9 +79,7 @@ class Side:
 
         self._look: Callable[..., None] = fused(_look) if fuse else _look
         self._fire: Callable[..., None] = fused(_fire) if fuse else _fire
-        self._kinds = model.kinds
-        if fuse:  # two programs serve every mix of activations
-            self._kinds = (TANH, IDENTITY) if set(model.kinds) <= {TANH, IDENTITY} else tuple(range(len(ACTIVATIONS)))
+        self._kinds = fused_kinds(players) if fuse else model.kinds
 
     def think(self, game: Game) -> None:
         self._look(self._inputs, game.seen, self._left, self._names)

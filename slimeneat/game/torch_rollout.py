@@ -7,22 +7,26 @@ import numpy as np
 import torch
 
 from slimeneat.compute.device import Backend
-from slimeneat.compute.torch_runner import can_fuse, first_step, memory_budget, stepping
+from slimeneat.compute.torch_runner import can_fuse, first_step, memory_budget, thread_limit
 from slimeneat.game.players import Players, Results
 from slimeneat.game.rules import in_play
-from slimeneat.game.torch_games import Games, Side
+from slimeneat.game.torch_games import Games, Side, fused_kinds
 from slimeneat.networks.compiler import Networks
 from slimeneat.networks.levels import arrange, buckets
 
 _CHECK_EVERY = 100  # steps between looks at whether any game goes on, which are the only waits for the device
 _GAME_FLOATS = 128  # the state, the serves, and what the rules hold while they work
 _ALIGNMENT = 4  # games; fused kernels want every row to start on 16 bytes
+_FULL_SIZE = 2**18
+_compiled: set[object] = set()
 
 
 def play(players: Players, opponent: Players, serves: np.ndarray, steps: int, backend: Backend) -> Results:
     device = torch.device(backend.device)
     tallies = np.empty((len(Results._fields), len(players), len(serves)), np.int64)
-    with stepping(backend.threads):
+    with torch.no_grad(), thread_limit(backend.threads):
+        if can_fuse(device):
+            _compile_at_full_size(players, opponent, serves, device)
         for members, span in pieces(players.networks, opponent.networks, len(serves), memory_budget(device)):
             games = set_up(players, members, opponent, serves[span], device, can_fuse(device))
             played = _finish(games, steps, device).reshape(len(tallies), len(members), -1)
@@ -55,9 +59,18 @@ def set_up(
     count = _ALIGNMENT * math.ceil(len(serves) / (rows * _ALIGNMENT))
     table = torch.from_numpy(np.resize(serves, (rows, count, *serves.shape[1:]))).to(device)
     table = table.permute(3, 2, 0, 1).expand(-1, -1, len(members), -1).contiguous()
-    right = Side(players.networks.take(members), players.controls, False, count, device, fuse)
-    left = Side(opponent.networks.take(np.zeros_like(members)), opponent.controls, True, count, device, fuse)
+    right = Side(players, members, False, count, device, fuse)
+    left = Side(opponent, np.zeros_like(members), True, count, device, fuse)
     return Games(right, left, table, fuse)
+
+
+def _compile_at_full_size(players: Players, opponent: Players, serves: np.ndarray, device: torch.device) -> None:
+    """torch.compile sizes its GPU blocks by the first batch that it sees, so that one must not be small."""
+    program = (device, *((side.controls.features, fused_kinds(side)) for side in (players, opponent)))
+    if program not in _compiled:
+        members, span = next(pieces(players.networks, opponent.networks, _FULL_SIZE, memory_budget(device)))
+        set_up(players, members[:1], opponent, np.resize(serves, (span.stop, *serves.shape[1:])), device, True).step()
+        _compiled.add(program)
 
 
 def _finish(games: Games, steps: int, device: torch.device) -> np.ndarray:

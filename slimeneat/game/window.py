@@ -9,28 +9,34 @@ import pygame
 from slimeneat.errors import InputError
 from slimeneat.game.rules import DT
 
+_LONGEST_FRAME = 0.1  # seconds; a stall must not skip part of a game
+
 
 class Window:
-    def __init__(self, title: str, size: tuple[int, int]) -> None:
+    def __init__(self, title: str, size: tuple[int, int], resizable: bool = False) -> None:
         try:
             if not _has_display():
                 raise pygame.error("there is no display")
-            self._window = pygame.Window(title, size)
+            self._window = pygame.Window(title, size, resizable=resizable)
         except pygame.error as error:
             raise InputError(f"cannot open a window: {error}") from None
-        self.surface = self._window.get_surface()
-        self._clock = pygame.Clock()
+        self._clock, self.closed, self.frame_seconds = pygame.Clock(), False, 0.0
+
+    @property
+    def surface(self) -> pygame.Surface:
+        return self._window.get_surface()
 
     def paint(self, frame: np.ndarray) -> None:
         self.surface.blit(pygame.image.frombuffer(frame.data, (frame.shape[1], frame.shape[0]), "RGB"))
 
-    def flip(self) -> bool:
-        """Show what was painted and wait for the next step's turn. Returns False once the user closes the window."""
+    def flip(self, rate: float = 1 / DT) -> list[pygame.Event]:
+        """Show what was painted, wait for the next frame, and return the user's events. Esc sets `closed` too."""
         self._window.flip()
-        self._clock.tick(1 / DT)
-        closed = pygame.event.get((pygame.QUIT, pygame.WINDOWCLOSE))
-        pygame.event.clear(pump=False)
-        return not closed
+        self.frame_seconds, events = min(self._clock.tick(rate) / 1000, _LONGEST_FRAME), pygame.event.get()
+        for event in events:
+            escape = event.type == pygame.KEYDOWN and event.key == pygame.K_ESCAPE
+            self.closed |= escape or event.type in (pygame.QUIT, pygame.WINDOWCLOSE)
+        return events
 
     def close(self) -> None:
         self._window.destroy()

@@ -8,7 +8,6 @@ import tomllib
 from pathlib import Path
 
 import numpy as np
-import pygame
 import pytest
 
 from slimeneat.training.volleyball.state import State
@@ -77,10 +76,10 @@ def test_bad_input_gets_one_line_and_leaves_nothing(refusal, arguments, cause):
 
 def test_a_run_is_never_overwritten(cli, refusal):
     cli("train", *TINY, "--generations", 1, "--out", "run")
-    before = {path: path.read_bytes() for path in Path("run").iterdir()}
+    before = {path: path.read_bytes() for path in Path("run").rglob("*.*")}
     assert "--resume" in refusal("train", "--out", "run")
     assert "not empty" in refusal("train", "--out", ".")
-    assert before == {path: path.read_bytes() for path in Path("run").iterdir()}
+    assert before == {path: path.read_bytes() for path in Path("run").rglob("*.*")}
 
 
 def test_damaged_and_wrong_kinds_of_file_get_one_line(cli, refusal):
@@ -105,23 +104,6 @@ def test_damaged_and_wrong_kinds_of_file_get_one_line(cli, refusal):
 def test_a_python_object_plays(cli):
     Path("idler.py").write_text("class Idle:\n    def reset(self): pass\n    def act(self, state): return 0, 0, 0\n")
     assert json.loads(cli("eval", "idler:Idle", "--games", 3, "--json").stdout)["mean"] < -3
-
-
-def test_watch_shows_frames_until_the_window_is_closed(cli, monkeypatch):
-    from slimeneat.game.window import Window
-
-    frames, flip = [], Window.flip
-
-    def spy(window):
-        frames.append(pygame.surfarray.array3d(window.surface))
-        if len(frames) == 4:
-            pygame.event.post(pygame.Event(pygame.QUIT))
-        return flip(window)
-
-    monkeypatch.setattr(Window, "flip", spy)
-    assert cli("watch", "random").returncode == 0
-    assert len(frames) == 4
-    assert not np.array_equal(frames[0], frames[-1])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")

@@ -39,7 +39,7 @@ def test_a_csv_as_people_save_it_reads_like_a_clean_one(cli, text, options):
     write(text)
     assert cli(*FIT, *options, "--out", "messy").returncode == 0
     assert Path("messy/champion.json").read_text() == Path("clean/champion.json").read_text()
-    assert cli("predict", "clean", "data.csv", *options).stdout == predictions
+    assert cli("predict", "clean", "data.csv", *options).stdout.removesuffix('""\n') == predictions
 
 
 def test_predict_finds_columns_by_name(cli):
@@ -71,6 +71,19 @@ def test_a_csv_that_cannot_be_read_safely_gets_one_line(refusal, text, cause):
     write(text)
     assert cause in refusal(*FIT)
     assert not Path("runs").exists()
+
+
+def test_an_empty_row_keeps_its_place_among_the_predictions(cli):
+    write(CLEAN)
+    cli(*FIT, "--out", "run")
+    write("width,mass,kind\n3,50,u\n,,\n-3,50,u\n")
+    assert cli("predict", "run", "data.csv").stdout.split() == ["prediction", "yes", '""', "no"]
+
+
+def test_a_categorical_target_keeps_its_labels_as_written(cli):
+    write(CLEAN.replace("yes", "007").replace("no\n", "3+\n"))
+    cli(*FIT, "--categorical", "label", "--out", "run")
+    assert set(cli("predict", "run", "data.csv").stdout.split()) == {"prediction", "007", "3+"}
 
 
 def test_labels_that_look_like_formulas_stay_text(cli):

@@ -83,6 +83,17 @@ def test_misuse_is_refused():
         gymnasium.make_vec(ID, 10**9)
 
 
+def test_the_step_limit_can_be_lifted():
+    envs = gymnasium.make_vec(ID, 2, max_episode_steps=-1)
+    envs.reset()
+    assert not envs.step(np.ones((2, 3)))[3].any()
+
+
+def test_an_opponent_that_cannot_be_copied_is_refused_at_once():
+    with pytest.raises(slimeneat.InputError, match="its own copy"):
+        gymnasium.make_vec(ID, 2).set_opponent(Script(number for number in range(3)))
+
+
 def test_unseeded_games_differ():
     assert len(np.unique(gymnasium.make_vec(ID, 50).reset()[0], axis=0)) == 50
 

@@ -45,7 +45,7 @@ def test_a_whole_step_compiles_as_one_graph(counter):
     players = random_players(np.random.default_rng(0), 3)
     compiled, plain = games_of(players), games_of(players)
     step = torch.compile(compiled.step, fullgraph=True, backend=counter)
-    with torch_runner.stepping():
+    with torch.no_grad():
         for _ in range(80):
             step(), plain.step()
     assert counter.frame_count == 1
@@ -58,7 +58,7 @@ def test_growth_compiles_nothing_again(counter, monkeypatch):
         torch, "compile", lambda function, **options: compile_for_real(function, backend=counter, **options)
     )
     monkeypatch.setattr(torch_games, "fused", torch_runner.fused.__wrapped__)
-    with torch_runner.stepping():
+    with torch.no_grad():
         games_of(sized(0, 0, 0), fuse=True).step()
         at_first = counter.frame_count
         for players, count in ((sized(1, 2), 4), (sized(3, 9, 9, 20), 12), (sized(60, 70), 40), (sized(5), 100)):

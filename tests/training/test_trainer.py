@@ -34,6 +34,9 @@ def assert_same_run(one, other):
     assert_same(replace(State.load(one), seconds=0), replace(State.load(other), seconds=0))
     assert (one / "champion.json").read_text() == (other / "champion.json").read_text()
     assert metrics(one) == metrics(other)
+    for pattern in ("census.jsonl", "champions/*"):
+        ours, theirs = ({path.name: path.read_text() for path in run.glob(pattern)} for run in (one, other))
+        assert ours == theirs != {}
 
 
 @pytest.mark.parametrize("preset", preset_names())
@@ -55,6 +58,7 @@ def test_rows_written_after_the_last_checkpoint_are_replaced(tmp_path):
     trainer.train(small(generations=3), tmp_path / "killed")
     with (tmp_path / "killed/metrics.csv").open("a") as file:
         file.write("4,1,2,3,4,5,,6,7,8,9\n5,1,2")
+    (tmp_path / "killed/champions/000099.json").write_text("{}")
     (tmp_path / "killed/.partial-0-checkpoint.npz").write_text("half")
     trainer.resume(tmp_path / "killed", generations=6)
     assert_same_run(tmp_path / "whole", tmp_path / "killed")

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from slimeneat.compute.device import Backend
+from slimeneat.compute.torch_runner import thread_limit
 from slimeneat.networks.activations import LIMIT
 from slimeneat.networks.compiler import compile_genomes, gene_rows
 from slimeneat.networks.genomes import Genomes
@@ -12,7 +13,8 @@ from slimeneat.networks.torch_step import TorchNetworks
 from slimeneat.training.supervised.responses import responses
 from slimeneat.training.supervised.rows import Rows
 
-STEPS, BATCH, LEARNING_RATE, DECAY = 60, 256, 0.15, 5e-4
+STEPS, BATCH, LEARNING_RATE = 60, 256, 0.15
+DECAY = 0.3  # divided by the number of rows, since more data needs less of a prior
 
 
 class Backprop:
@@ -20,12 +22,14 @@ class Backprop:
 
     def __init__(self, rows: Rows, judged: Rows, seed: int, backend: Backend) -> None:
         self._rows, self._judged, self._device, self._rng = rows, judged, backend.device, np.random.default_rng(seed)
+        self._threads = backend.threads
         self._inputs = torch.as_tensor(rows.inputs, dtype=torch.float32, device=self._device)
         self._targets = torch.as_tensor(rows.targets, dtype=torch.float32, device=self._device)
 
     def fit(self, genomes: Genomes) -> tuple[Genomes, np.ndarray]:
         model = TorchNetworks(compile_genomes(genomes), self._device)
-        self._descend(model)
+        with thread_limit(self._threads):
+            self._descend(model)
         refined = genomes.copy()
         for rows, values in zip(gene_rows(genomes), (model.bias, model.weight), strict=True):
             learned = values.numpy(force=True)[rows >= 0]
@@ -38,7 +42,7 @@ class Backprop:
     def _descend(self, model: TorchNetworks) -> None:
         """Adam treats each weight alone, so summing the networks' losses trains each as if by itself."""
         parameters = [model.weight.requires_grad_(), model.bias.requires_grad_()]
-        optimiser = torch.optim.Adam(parameters, weight_decay=DECAY, fused=True)
+        optimiser = torch.optim.Adam(parameters, weight_decay=DECAY / len(self._rows), fused=True)
         for step in range(STEPS):
             # Rises, so that a fresh optimiser does not undo the parent's work, then falls to settle.
             optimiser.param_groups[0]["lr"] = LEARNING_RATE * min((step + 1) / 10, (STEPS - step) / (STEPS - 10))

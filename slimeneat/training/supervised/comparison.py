@@ -15,6 +15,7 @@ from slimeneat.training.runs import create_run
 from slimeneat.training.supervised.parity import Task
 
 COLUMNS = ("Arm", "Solved", "Evaluations", "Seconds", "Hidden units", "Evaluations/s")
+TABLE_FILE, PLOT_FILE = "table.md", "plot.png"
 _Z, _RESAMPLES = 1.96, 2000
 
 
@@ -57,8 +58,8 @@ def compare(folder: Path, study: Iterator[Attempt], observe: Callable[[Attempt],
     arms = {name: [attempt for attempt in done if attempt.arm == name] for name, *_ in done}
     lines = [COLUMNS, ("---",) * len(COLUMNS), *(_summary(name, runs) for name, runs in arms.items())]
     table = "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
-    write_text(folder / "table.md", table)
-    _plot(arms, folder / "plot.png")
+    write_text(folder / TABLE_FILE, table)
+    _plot(arms, folder / PLOT_FILE)
     return table
 
 

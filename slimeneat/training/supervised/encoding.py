@@ -57,9 +57,9 @@ class Target(Model):
     classes: list[str] | list[int] | None = Field(default=None, min_length=2, max_length=MAX_CATEGORIES)
 
     @staticmethod
-    def learn(table: Table, name: str, training: np.ndarray, task: str) -> Target:
+    def learn(table: Table, name: str, training: np.ndarray, task: str, categorical: bool) -> Target:
         classes: list[str] | list[int] | None = None
-        if task == "regress" or table.is_numeric(name):
+        if task == "regress" or (not categorical and table.is_numeric(name)):
             distinct = np.unique(table.numbers(name))
             most = MAX_CATEGORIES if task == "classify" else _MOST_NUMBERED_CLASSES
             if task != "regress" and len(distinct) <= most and (distinct % 1 == 0).all():
@@ -101,11 +101,20 @@ class Encoding(Model):
     ) -> Encoding:
         """Scaling comes from the training rows alone."""
         table.check_has(categorical)
-        goal, names = Target.learn(table, target, training, task), [name for name in table.columns if name != target]
+        goal, names = (
+            Target.learn(table, target, training, task, target in categorical),
+            [name for name in table.columns if name != target],
+        )
         columns = [Column.learn(table, n, training, n in categorical or not table.is_numeric(n)) for n in names]
         if not 1 <= (width := sum(column.width for column in columns)) <= MAX_INPUTS:
             raise InputError(f"{table.origin} gives {width:,} inputs, counting each category; use 1 to {MAX_INPUTS:,}")
         return Encoding(columns=columns, target=goal, settle=settle)
+
+    def names(self) -> tuple[list[str], list[str]]:
+        """Of the network's inputs and outputs."""
+        inputs = [[f"{c.name} = {label}" for label in c.categories] if c.categories else [c.name] for c in self.columns]
+        outputs = self.target.classes if self.target.width > 1 and self.target.classes else [self.target.name]
+        return [name for names in inputs for name in names], list(map(str, outputs))
 
     def inputs(self, table: Table) -> np.ndarray:
         return np.concatenate([column.encode(table).astype(np.float32) for column in self.columns], axis=1)[None]

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from slimeneat.training.supervised.backprop import Backprop
 
 MIN_ROWS, MAX_CELLS = 10, 30_000_000
+_SAMPLE_ROWS = 400
 _SEARCH_ROWS = 8192  # evolution learns little more from judging each genome on more
 
 
@@ -63,7 +64,9 @@ def fit_problem(
     problem: Problem, trial: Trial, method: str = "ridge", start: str = "minimal", backend: Backend = CPU
 ) -> Fit:
     check_choice("method", method, ("ridge", "backprop"))
-    check_choice("start", start, ("minimal", "skeleton"))
+    check_choice(
+        f"with the {method} method, start", start, ("minimal", "skeleton") if method == "backprop" else ("minimal",)
+    )
     check_choice("task", problem.task, ("auto", "classify", "regress"))
     parts, settle = problem.split(trial.seed), SETTLE if method == "ridge" else 1
     encoding = Encoding.learn(problem.table, problem.target, parts[0], settle, problem.task, problem.categorical)
@@ -77,12 +80,16 @@ def fit_problem(
         genomes = step.generation.genomes
         best = (step.fitness - settings.population.size_penalty * genomes.complexity()).argmax()
         network = fitter.network(genomes.take([best]))
-        return Candidate((float(validation.error(predictions(network, validation, settle))),), network)
+        return Candidate((float(_error(validation, predictions(network, validation, settle))),), network)
 
-    steps = search(fitter, lambda outputs: -np.log(searched.error(outputs) + 1e-3), template, settings, trial.seed)
+    steps = search(fitter, lambda outputs: -np.log(_error(searched, outputs) + 1e-3), template, settings, trial.seed)
     task = {"kind": "fit", "data": problem.table.origin, "target": problem.target, "method": method}
     config = {"task": task, **settings.model_dump(exclude_none=True)}
-    champion, last = trial.run(steps, nominate, lambda network: Predictor(network, encoding).document(), config)
+    on_a_plane = [column.categories for column in encoding.columns] == [None, None]
+    sample = rows.take(parts[0][:_SAMPLE_ROWS]) if on_a_plane else None
+    champion, last = trial.run(
+        steps, nominate, lambda network: Predictor(network, encoding).document(), config, sample=sample
+    )
     model = Predictor(champion.network, encoding)
     result = {
         "task": "classify" if rows.classify else "regress",
@@ -97,6 +104,11 @@ def fit_problem(
     }
     trial.conclude(result)
     return Fit(model, result)
+
+
+def _error(rows: Rows, outputs: np.ndarray) -> np.ndarray:
+    """For classes it is bounded, so that one confident mistake cannot outweigh many right rows."""
+    return rows.error(outputs.clip(-1, 1) if rows.classify else outputs)
 
 
 def _plan(
@@ -114,7 +126,7 @@ def _plan(
     require("torch", "torch")
     from slimeneat.training.supervised.backprop import Backprop
 
-    settings = backprop_recipe(start, inputs, outputs, size_penalty / 3)  # a gene takes generations to pay off
+    settings = backprop_recipe(start, inputs, outputs, size_penalty / 6)  # a gene takes generations to pay off
     return Backprop(training, searched, seed, backend), settings, skeleton(inputs, outputs, settings.network)
 
 

@@ -21,7 +21,7 @@ from slimeneat.training.supervised.rows import Rows, class_targets
 from slimeneat.training.supervised.search import Step, search
 from slimeneat.training.supervised.trials import Candidate, Trial
 
-MAX_BITS = 16
+MAX_BITS, MAX_SEQUENCE_BITS = 16, 12
 PENALTY, SIZE_PENALTY = 1e-7, 0.15
 LONG_SEQUENCES, LONG_LENGTH = 1000, 1000
 
@@ -34,8 +34,8 @@ class Task:
     sequence: bool = False  # one bit per step, with the parity so far wanted after each
 
     def __post_init__(self) -> None:
-        if not 2 <= self.bits <= MAX_BITS:
-            raise InputError(f"bits should be from 2 to {MAX_BITS}")
+        if not 2 <= self.bits <= (MAX_SEQUENCE_BITS if self.sequence else MAX_BITS):
+            raise InputError(f"bits should be from 2 to {MAX_BITS}, or to {MAX_SEQUENCE_BITS} for a sequence")
         if not 0 <= self.holdout <= 0.9:
             raise InputError("the held-out share should be from 0 to 0.9")
         if self.sequence and (self.holdout or self.table != "parity"):
@@ -86,7 +86,11 @@ def solve(task: Task, trial: Trial, shrink: bool = False, backend: Backend = CPU
     method = Ridge(rows, task.settle, PENALTY, backend)
     settings = ridge_recipe(SIZE_PENALTY / (inputs + 1), **(WITH_MEMORY if task.sequence else {}))
 
+    unsolved = True
+
     def nominate(step: Step, champion: Candidate | None) -> Candidate | None:
+        nonlocal unsolved
+        unsolved = not champion or champion.rank[0] > 0
         wrong, hidden = rows.wrong(step.predictions), step.generation.genomes.hidden_counts()
         best = np.lexsort((-step.fitness, hidden, wrong))[0]
         if champion and (wrong[best], hidden[best], -step.fitness[best]) >= champion.rank:
@@ -95,7 +99,8 @@ def solve(task: Task, trial: Trial, shrink: bool = False, backend: Backend = CPU
         as_saved = float(rows.wrong(predictions(network, rows, task.settle)))
         return Candidate((as_saved, hidden[best], -step.fitness[best]), network)
 
-    steps = search(method, partial(table_fitness, rows), skeleton(inputs, 0, settings.network), settings, trial.seed)
+    template = skeleton(inputs, 0, settings.network)
+    steps = search(method, partial(table_fitness, rows), template, settings, trial.seed, lambda: unsolved)
     config = {"task": {"kind": "parity", **asdict(task)}, **settings.model_dump(exclude_none=True)}
     champion, last = trial.run(steps, nominate, task.document, config, lambda best: not (shrink or best.rank[0]))
     result = {

@@ -58,10 +58,16 @@ class Ridge:
             predictions[start:stop] = self._solved(networks.take(np.arange(start, stop)), self.rows)[2]
 
         largest = _FLOATS_AT_ONCE[self.backend.name] // (networks.outputs.shape[1] * self.rows.targets.shape[1])
-        if largest >= len(genomes):
+        if self.backend.name == "torch":  # which has threads of its own
+            from slimeneat.compute.torch_runner import thread_limit
+
+            with thread_limit(self.backend.threads):
+                for start in range(0, len(genomes), max(largest, 1)):
+                    work(start, min(start + max(largest, 1), len(genomes)))
+        elif largest >= len(genomes):
             work(0, len(genomes))
         else:
-            run_in_chunks(work, len(genomes), largest, self.backend.threads if self.backend.name == "numba" else 1)
+            run_in_chunks(work, len(genomes), largest, self.backend.threads)
         return genomes, predictions
 
     def network(self, genome: Genomes) -> Genomes:

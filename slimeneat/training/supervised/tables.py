@@ -25,6 +25,7 @@ class Table:
     columns: dict[str, np.ndarray]
     origin: str
     decimal: str = "."
+    filled: np.ndarray | None = None  # which of a file's rows these are; the others held only delimiters
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
@@ -60,8 +61,10 @@ class Table:
             values = cells.astype(np.float64)
         except ValueError:
             values = np.array([_number_or_nan(cell) for cell in cells.tolist()])
-        advice = "; for decimal commas, use --decimal ," if self.decimal == "." else ""
-        self._refuse(name, ~(np.abs(values) <= _LARGEST), f"is not a usable number{advice}")
+        faulty = ~(np.abs(values) <= _LARGEST)
+        has_comma = self.decimal == "." and "," in str(cells[faulty.argmax()])
+        advice = "for decimal commas, use --decimal ," if has_comma else "if these are labels, use --categorical"
+        self._refuse(name, faulty, f"is not a usable number; {advice}")
         return values
 
     def codes(self, name: str, categories: list[str]) -> np.ndarray:
@@ -74,8 +77,9 @@ class Table:
         if faulty.any():
             row = int(faulty.argmax())
             cell = str(self.columns[name][row])[:40]
+            number = 1 + (row if self.filled is None else np.flatnonzero(self.filled)[row])
             value = repr(cell) if cell else "the value"
-            raise InputError(f"{self.origin}, data row {row + 1}, column {name!r}: {value} {reason}")
+            raise InputError(f"{self.origin}, data row {number}, column {name!r}: {value} {reason}")
 
 
 def _number_or_nan(cell: str) -> float:
@@ -100,12 +104,12 @@ def read_csv(path: Path, decimal: str = ".") -> Table:
     except duckdb.Error as error:
         lines = [line for line in str(error).splitlines() if line and not line.startswith("Original Line")]
         raise InputError(f"cannot read {path} as CSV: {' '.join(lines[:2]):.300}") from None
-    text = {name.strip(): _as_text(np.ma.filled(columns.pop(name), "")) for name in list(columns)}
+    text = {name.strip(): _stripped(np.ma.filled(columns.pop(name), "")) for name in list(columns)}
     filled = {name: cells != "" for name, cells in text.items()}
     rows = np.any(list(filled.values()), axis=0)
     if not rows.any():
         raise InputError(f"{path} has no rows of data")
-    return Table({name: cells[rows] for name, cells in text.items() if filled[name].any()}, str(path), decimal)
+    return Table({name: cells[rows] for name, cells in text.items() if filled[name].any()}, str(path), decimal, rows)
 
 
 def as_table(data: Any) -> Table:
@@ -130,5 +134,10 @@ def _columns(data: Mapping[Any, Any]) -> dict[str, np.ndarray]:
 
 def _as_text(cells: np.ndarray) -> np.ndarray:
     if cells.dtype == object:
-        cells = np.where((cells != cells) | (cells == np.array(None)), "", cells)  # NaN and None mean missing
+        missing = [not isinstance(cell, str) and str(cell) in ("None", "nan", "NaT", "<NA>") for cell in cells]
+        cells = np.where(missing, "", cells)
+    return _stripped(cells)
+
+
+def _stripped(cells: np.ndarray) -> np.ndarray:
     return np.strings.strip(cells.astype(np.dtypes.StringDType()))

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +15,9 @@ from slimeneat.errors import InputError
 from slimeneat.files import write_text
 from slimeneat.networks.files import dump_document
 from slimeneat.networks.genomes import Genomes
-from slimeneat.training.runs import CONFIG_FILE, METRICS_FILE, RESULT_FILE, MetricsLog, claim, create_run
+from slimeneat.training.run_log import RunLog
+from slimeneat.training.runs import CONFIG_FILE, RESULT_FILE, SAMPLE_FILE, claim, create_run
+from slimeneat.training.supervised.rows import Rows
 from slimeneat.training.supervised.search import Step
 
 
@@ -56,10 +59,17 @@ class Trial:
         describe: Callable[[Genomes], dict[str, Any]],
         config: dict[str, Any],
         is_enough: Callable[[Candidate], bool] = lambda _: False,
+        sample: Rows | None = None,
     ) -> tuple[Candidate, Metrics]:
-        """`nominate` offers a generation's best to beat the champion; `describe` gives a network's document."""
+        """`nominate` offers a generation's best to beat the champion; `describe` gives a network's document.
+
+        `sample` is kept for a report to draw.
+        """
         champion = None
         with self._recording(config, describe) as record:
+            if self.folder and sample:
+                rows = {"inputs": sample.inputs[0].tolist(), "targets": sample.targets.tolist()}
+                write_text(self.folder / SAMPLE_FILE, json.dumps(rows))
             for step in steps:
                 candidate = nominate(step, champion)
                 if candidate and (not champion or candidate.rank < champion.rank):
@@ -89,7 +99,7 @@ class Trial:
             return
         text = tomli_w.dumps({"seed": self.seed, **config})
         create_run(folder, lambda new: write_text(new / CONFIG_FILE, text))
-        log, saved_at = MetricsLog(folder / METRICS_FILE, Metrics._fields, 0), float("-inf")
+        log, saved_at = RunLog(folder, Metrics._fields, 0), float("-inf")
         latest: tuple[Metrics, Candidate] | None = None
 
         def save() -> None:
@@ -99,7 +109,8 @@ class Trial:
 
         def record(step: Step, metrics: Metrics, champion: Candidate) -> None:
             nonlocal latest, saved_at
-            log.add(metrics.generation, metrics)
+            crowned = not latest or latest[1] is not champion
+            log.add(step.generation, metrics, partial(describe, champion.network) if crowned else None)
             latest = metrics, champion
             if metrics.seconds > saved_at + 2:
                 save()

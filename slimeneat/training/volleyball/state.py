@@ -25,6 +25,9 @@ class Champion:
     generation: int
     score: float | None  # on the games that chose it, so a little flattering; None until it has played
 
+    def document(self) -> dict[str, Any]:
+        return {**document_from_player(self.player), "about": {"generation": self.generation}}
+
 
 class _Task(Model):
     """The trainer's part of a checkpoint's header."""
@@ -65,7 +68,7 @@ class State:
 
     def save(self, folder: Path) -> None:
         """The checkpoint holds everything; the other two files are copies for people."""
-        champion = document_from_player(self.champion.player)
+        champion = self.champion.document()
         task = _Task(
             config=self.config,
             opponent=document_from_player(self.opponent),
@@ -78,8 +81,7 @@ class State:
         save_checkpoint(folder / CHECKPOINT_FILE, self.generation, task.model_dump())
         write_text(folder / CONFIG_FILE, self.config.to_toml())
         if self.champion.score is not None:
-            about = {"seed": self.config.seed, "generation": self.champion.generation}
-            write_text(folder / CHAMPION_FILE, dump_document({**champion, "about": about}))
+            write_text(folder / CHAMPION_FILE, dump_document(champion))
 
     @staticmethod
     def load(folder: Path) -> State:

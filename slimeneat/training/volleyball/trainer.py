@@ -8,7 +8,8 @@ from pathlib import Path
 from slimeneat.compute.device import CPU, Backend
 from slimeneat.errors import InputError
 from slimeneat.files import validate
-from slimeneat.training.runs import CHECKPOINT_FILE, CONFIG_FILE, METRICS_FILE, MetricsLog, claim, create_run
+from slimeneat.training.run_log import RunLog
+from slimeneat.training.runs import CHECKPOINT_FILE, CONFIG_FILE, claim, create_run
 from slimeneat.training.volleyball.config import LIMITS, Config, read_config_table
 from slimeneat.training.volleyball.generations import Metrics, advance
 from slimeneat.training.volleyball.state import State
@@ -54,7 +55,7 @@ def _refuse_edited_config(path: Path, config: Config) -> None:
 
 
 def _run(state: State, folder: Path, backend: Backend, observe: Observer | None) -> State:
-    log = MetricsLog(folder / METRICS_FILE, Metrics._fields, state.generation.number)
+    log = RunLog(folder, Metrics._fields, state.generation.number)
 
     def save() -> None:
         log.flush(state.generation.number)
@@ -66,7 +67,8 @@ def _run(state: State, folder: Path, backend: Backend, observe: Observer | None)
         saved_at = time.monotonic()
         while not state.is_finished:
             following, metrics = advance(state, backend)
-            log.add(metrics.generation, metrics)
+            crowned = following.champion is not state.champion
+            log.add(state.generation, metrics, following.champion.document if crowned else None)
             state = following
             if observe:
                 observe(state, metrics)

@@ -1,0 +1,62 @@
+"""Where to draw a network's nodes and edges, for the viewer and the report alike."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from slimeneat.networks.compiler import compile_genomes, gene_rows
+from slimeneat.networks.genomes import Genomes, is_delayed, source_of, target_of
+
+
+class Diagram(NamedTuple):
+    """Node `i` is compiled slot `i`: the inputs, then every node that can reach an output."""
+
+    inputs: int
+    outputs: np.ndarray
+    labels: list[str]
+    position: np.ndarray  # (nodes, 2), within the unit square; inputs on the left, outputs on the right
+    source: np.ndarray  # per edge, weakest first, like the next three
+    target: np.ndarray
+    weight: np.ndarray
+    delayed: np.ndarray
+
+
+def diagram(genome: Genomes, input_names: Sequence[str], output_names: Sequence[str]) -> Diagram:
+    (node_rows,), (edge_rows,) = gene_rows(genome)
+    ids = [*range(genome.inputs), *target_of(genome.genes["innovation"][node_rows[node_rows >= 0]]).tolist()]
+    edges = genome.genes[edge_rows[edge_rows >= 0]]
+    edges, slot = edges[np.abs(edges["weight"]).argsort()], {node: index for index, node in enumerate(ids)}
+    source, target = (
+        np.array([slot[n] for n in end(edges["innovation"]).tolist()], int) for end in (source_of, target_of)
+    )
+    delayed, outputs, names = (
+        is_delayed(edges["innovation"]),
+        compile_genomes(genome).outputs[0],
+        [*input_names, *output_names],
+    )
+    labels = [names[node] if node < len(names) else str(node) for node in ids]
+
+    column = (np.arange(len(ids)) >= genome.inputs).astype(int)
+    for node in range(genome.inputs, len(ids)):  # slots are in evaluation order
+        column[node] += column[source[(target == node) & ~delayed]].max(initial=0)
+    column[outputs] = np.delete(column, outputs).max() + 1
+    column = np.unique(column, return_inverse=True)[1]
+    position = np.stack((column / column.max(), _heights(column, outputs, source, target)), axis=1)
+    return Diagram(genome.inputs, outputs, labels, position, source, target, edges["weight"], delayed)
+
+
+def _heights(column: np.ndarray, outputs: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Each column is spread evenly, in the order of its nodes' sources' mean height, which untangles most edges."""
+    height = np.full(len(column), 0.5)
+    for number in range(column.max() + 1):
+        nodes = outputs if number == column.max() else np.flatnonzero(column == number)
+        shift = 0.5
+        if 0 < number < column.max():
+            pull = [np.r_[height[source[target == node]], 0.5].mean() for node in nodes]
+            nodes, shift = (
+                nodes[np.argsort(pull, kind="stable")],
+                0.2 + 0.6 * (number * 0.618 % 1),
+            )  # so rows never line up
+        height[nodes] = (np.arange(len(nodes)) + shift) / len(nodes)
+    return height

@@ -1,0 +1,74 @@
+"""One picture of a game, on any surface: the court, score, names and Δx, and below them the network."""
+
+import numpy as np
+import pygame
+
+from slimeneat.game.drawing import NIGHT, draw
+from slimeneat.game.rules import GROUND, HALF_COURT, STATE_SCALE
+from slimeneat.replays.panel import BACKGROUND, Panel, label
+from slimeneat.replays.replay import Replay
+
+PANEL_HEIGHT = 0.25  # of the court's width
+_LEAST_WIDTH = 64
+_LEFT_NAME, _DX, _WHITE = (96, 150, 240), (120, 230, 190), (255, 255, 255)
+
+
+def picture_size(width: int, with_panel: bool) -> tuple[int, int]:
+    return width, width // 2 + int(width * PANEL_HEIGHT) * with_panel
+
+
+class Painter:
+    def __init__(self) -> None:
+        self._panel: Panel | None = None
+
+    def paint(self, surface: pygame.Surface, replay: Replay, moment: float, with_panel: bool = True) -> None:
+        """Fill the surface with the largest picture that fits. `moment` is a step number, and may lie between two."""
+        with_panel, (room_x, room_y) = with_panel and replay.network is not None, surface.get_size()
+        width = min(room_x, int(room_y / (0.5 + PANEL_HEIGHT * with_panel))) // 2 * 2
+        if width < _LEAST_WIDTH:
+            surface.fill(BACKGROUND)
+            return
+        area = pygame.Rect((0, 0), picture_size(width, with_panel))
+        if area.size != surface.get_size():
+            surface.fill(BACKGROUND)
+            area.center = surface.get_rect().center
+        surface = surface.subsurface(area)
+
+        scene = _scene_at(replay.scenes, moment)
+        surface.blit(pygame.image.frombuffer(draw(scene, width).data, (width, width // 2), "RGB"))
+        _paint_dx(surface, scene, width)
+        _paint_names(surface, replay, scene, width)
+        below = pygame.Rect(0, width // 2, width, area.height - width // 2)
+        if below.height and replay.network and replay.activations is not None:
+            if not self._panel or self._panel.network is not replay.network or self._panel.size != below.size:
+                self._panel = Panel(replay.network, below.size)
+            self._panel.paint(surface.subsurface(below), replay.activations[int(moment)])
+
+
+def _scene_at(scenes: np.ndarray, moment: float) -> np.ndarray:
+    now, then = scenes[int(moment)], scenes[min(int(moment) + 1, len(scenes) - 1)]
+    if (now[6:] != then[6:]).any():  # the ball does not fly back to be served
+        return now
+    return now + (then - now) * np.float32(moment % 1)
+
+
+def _paint_dx(surface: pygame.Surface, scene: np.ndarray, width: int) -> None:
+    """A bar in the ground from the right slime to below the ball."""
+    scale = width / (2 * HALF_COURT)
+    slime, ball = ((float(scene[index]) + HALF_COURT) * scale for index in (0, 4))
+    y = width / 2 - (GROUND - 0.25) * scale
+    pygame.draw.aaline(
+        surface, (40, 70, 62), (ball, width / 2 - (float(scene[5]) - 0.6) * scale), (ball, y - 0.25 * scale)
+    )
+    pygame.draw.line(surface, _DX, (slime, y), (ball, y), max(2, int(scale / 6)))
+    text = label(f"Δx {(scene[4] - scene[0]) * STATE_SCALE:+.2f}", int(scale * 1.1), _WHITE)
+    surface.blit(text, text.get_rect(midtop=((slime + ball) / 2, y + 0.2 * scale)).clamp(surface.get_rect()))
+
+
+def _paint_names(surface: pygame.Surface, replay: Replay, scene: np.ndarray, width: int) -> None:
+    margin, size = width // 68, width // 34
+    score = label(f"{scene[7]:.0f} : {scene[6]:.0f}", 2 * size, _WHITE)
+    right = label(replay.right_name[-40:], size, NIGHT.right)
+    surface.blit(score, score.get_rect(midtop=(width // 2, margin)))
+    surface.blit(label(replay.left_name[-40:], size, _LEFT_NAME), (margin, 3.2 * margin))
+    surface.blit(right, right.get_rect(topright=(width - margin, 3.2 * margin)))

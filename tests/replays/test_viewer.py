@@ -1,0 +1,191 @@
+import json
+import subprocess
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pygame
+import pytest
+
+import slimeneat
+from slimeneat.agents.agent import NetworkAgent
+from slimeneat.game.drawing import NIGHT
+from slimeneat.game.window import Window
+from slimeneat.replays.human import Play
+from slimeneat.replays.painter import Painter, picture_size
+from slimeneat.replays.replay import Replay, record, replay_from_document
+from slimeneat.replays.viewer import Viewer
+from tests.builders import chaser
+
+SIZE = (960, 764)
+
+
+def game(seed=0, steps=300):
+    return record(NetworkAgent(chaser()), slimeneat.load_agent("baseline"), ("chaser", "baseline"), seed, steps)
+
+
+def key(code, kind=pygame.KEYDOWN):
+    return pygame.Event(kind, key=code)
+
+
+def press(viewer, *codes):
+    for code in codes:
+        viewer.handle(key(code), SIZE)
+
+
+def picture(paint, size=SIZE):
+    surface = pygame.Surface(size)
+    paint(surface)
+    return pygame.surfarray.array3d(surface).swapaxes(0, 1)
+
+
+def test_pause_step_speed_and_seek():
+    viewer = Viewer([game])
+    viewer.tick(1)
+    assert viewer.moment == pytest.approx(30)
+    press(viewer, pygame.K_UP, pygame.K_UP, pygame.K_DOWN)
+    viewer.tick(0.51)
+    press(viewer, pygame.K_SPACE)
+    viewer.tick(1)
+    assert viewer.moment == pytest.approx(60.6)
+    for codes, moment in [
+        ([pygame.K_PERIOD], 61),
+        ([pygame.K_COMMA] * 2, 59),
+        ([pygame.K_RIGHT], 119),
+        ([pygame.K_LEFT] * 5, 0),
+        ([pygame.K_RIGHT] * 9, 300),
+        ([pygame.K_HOME], 0),
+    ]:
+        press(viewer, *codes)
+        assert viewer.moment == moment
+    viewer.handle(pygame.Event(pygame.MOUSEBUTTONDOWN, pos=(480, 750)), SIZE)
+    viewer.handle(pygame.Event(pygame.MOUSEBUTTONDOWN, pos=(10, 100)), SIZE)
+    assert viewer.moment == 150
+
+
+def test_page_keys_go_through_the_games_from_the_last():
+    viewer, lengths = Viewer([lambda n=n: game(steps=n) for n in (1, 2, 3)]), []
+    for code in (pygame.K_PAGEUP, pygame.K_PAGEUP, pygame.K_PAGEUP, pygame.K_PAGEDOWN):
+        press(viewer, code)
+        lengths.append(len(viewer.replay.scenes) - 1)
+    assert lengths == [2, 1, 3, 1]
+
+
+def test_the_panel_shows_the_networks_own_activations():
+    replay = game()
+    assert replay.network.labels == ["landing_dx", "forward", "backward", "jump"]
+    seen = replay.activations[1:]
+    np.testing.assert_allclose(seen[:, 1:3], np.tanh(seen[:, :1] * [-1, 1] + [-0.3, 0.1]), atol=1e-5)
+    for step, sign in ((1 + seen[:, 0].argmax(), 1), (1 + seen[:, 0].argmin(), -1)):
+        red, _, blue = picture(lambda s, step=step: Painter().paint(s, replay, step), (960, 720))[600, 154].astype(int)
+        assert (red - blue) * sign > 50
+
+
+def test_the_ball_moves_between_steps():
+    replay = game()
+    frames = [picture(lambda s, t=t: Painter().paint(s, replay, t)) for t in (35, 35.5, 36)]
+    before, between, after = (np.argwhere((frame == NIGHT.ball).all(axis=2)).mean(axis=0) for frame in frames)
+    assert np.abs(after - before).max() > 4
+    assert between == pytest.approx((before + after) / 2, abs=0.5)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (30, 500), (500, 45), (333, 777), (2000, 900)])
+def test_any_window_size_is_drawn(size):
+    viewer = Viewer([lambda: Replay("nul\0", "", *list(vars(game(steps=1)).values())[2:])])
+    for _ in range(2):
+        assert (picture(viewer.paint, size) == NIGHT.ground).all(axis=2).any() == (min(size) > 45)
+        press(viewer, pygame.K_n)
+
+
+def test_two_people_move_their_own_slimes():
+    play = Play(None, "", seed=0)
+    play.tick()
+    assert len(play.replay().scenes) == 1  # it waits for Space
+    for event in (
+        key(pygame.K_SPACE),
+        key(pygame.K_LEFT),
+        key(pygame.K_a),
+        key(pygame.K_w),
+        key(pygame.K_w, pygame.KEYUP),
+    ):
+        play.handle(event)
+    play.tick()
+    play.handle(key(pygame.K_LEFT, pygame.KEYUP))
+    play.tick(), play.tick()
+    right_x, right_y, left_x, left_y = play.replay().scenes[-1, :4]
+    assert (right_x, right_y, left_x) == pytest.approx((12 - 17.5 / 30, 1.5, 12 + 3 * 17.5 / 30))
+    assert left_y > 2  # a tap between two steps still counts
+
+
+def test_a_finished_game_waits_and_space_starts_the_next():
+    play = Play(slimeneat.load_agent("baseline"), "baseline", seed=0)
+    play.handle(key(pygame.K_SPACE))
+    for _ in range(3001):
+        play.tick()
+    assert play.over and play.replay().scenes[-1, 7] == 5
+    play.handle(key(pygame.K_SPACE))
+    play.tick()
+    assert len(play.replay().scenes) == 2
+
+
+@pytest.mark.parametrize("closing", [pygame.Event(pygame.QUIT), key(pygame.K_ESCAPE)], ids=["close", "escape"])
+@pytest.mark.parametrize("command", ["watch", "play"])
+def test_closing_the_window_ends_cleanly(cli, monkeypatch, command, closing):
+    frames, flip = [], Window.flip
+
+    def spy(window, *rate):
+        frames.append(pygame.surfarray.array3d(window.surface))
+        pygame.event.post(closing if len(frames) == 3 else pygame.Event(pygame.USEREVENT))
+        return flip(window, *rate)
+
+    monkeypatch.setattr(Window, "flip", spy)
+    assert cli(command, "random").returncode == 0
+    assert len(frames) == 3
+    assert (frames[0] == NIGHT.ball).all(axis=2).any()
+
+
+def test_a_replay_file_holds_the_game_and_is_never_overwritten(cli, refusal):
+    assert cli("watch", "random", "--seed", 3, "--save", "game.json").returncode == 0
+    saved = replay_from_document(json.loads(Path("game.json").read_text()), "test")
+    live = record(*map(slimeneat.load_agent, ("random", "baseline")), ("", ""), seed=3)
+    assert (saved.right_name, saved.left_name) == ("random", "baseline")
+    np.testing.assert_allclose(saved.scenes, live.scenes, atol=0.0051)
+    cli("watch", "game.json", "--save", "again.json")
+    assert Path("again.json").read_text() == Path("game.json").read_text()
+    assert "already exists" in refusal("watch", "--save", "game.json")
+    assert "should end in" in refusal("watch", "--save", "game.avi")
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda text: text[:100], "not a network or replay"),
+        (lambda text: text.replace('"version":1', '"version":7'), "version 7"),
+        (lambda text: text.replace('"ball_x":[0,', '"ball_x":['), "differ in length"),
+        (lambda text: text.replace('"ball_x":[0,', '"ball_x":[1e30,'), "ball_x.0"),
+    ],
+)
+def test_a_damaged_replay_gets_one_line(cli, refusal, damage, cause):
+    cli("watch", "--steps", 20, "--save", "game.json")
+    Path("game.json").write_text(damage(Path("game.json").read_text()))
+    assert cause in refusal("watch", "game.json")
+
+
+@pytest.mark.parametrize(("name", "width"), [("game.mp4", 800), ("game.gif", 720)])
+def test_a_video_shows_the_game(cli, name, width):
+    from imageio_ffmpeg import get_ffmpeg_exe
+
+    assert cli("watch", "--steps", 50, "--save", name).returncode == 0
+    subprocess.run([get_ffmpeg_exe(), "-v", "error", "-i", name, "-fps_mode", "passthrough", "%02d.png"], check=True)
+    replay = record(*map(slimeneat.load_agent, ("baseline", "baseline")), ("baseline", "baseline"), 0, 50)
+    wanted = picture(lambda surface: Painter().paint(surface, replay, 50), picture_size(width, True))
+    last, first = (np.abs(cv2.imread(frame)[..., ::-1] - wanted.astype(int)).mean() for frame in ("51.png", "01.png"))
+    assert len(list(Path().glob("*.png"))) == 51
+    assert last < min(first, 3)
+
+
+def test_the_recorded_games_open():
+    files = sorted((Path(__file__).parents[2] / "replays").glob("*.json"))
+    assert files
+    for file in files:
+        assert len(replay_from_document(json.loads(file.read_text()), file).scenes) > 400
