@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from slimeneat.training.volleyball.config import Config
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -28,3 +30,11 @@ def test_a_pages_links_lead_somewhere_and_its_programs_run(page, tmp_path, monke
         assert (page.parent / target).exists(), target
     for program in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(program, names)
+
+
+def test_the_manual_lists_every_setting():
+    text = (ROOT / "docs/training.md").read_text(encoding="utf-8")
+    for name, field in Config.model_fields.items():
+        inner = getattr(field.annotation, "model_fields", {})
+        for key, setting in {f"{name}.{key}": setting for key, setting in inner.items()}.items() or [(name, field)]:
+            assert re.search(rf"^\| `{key}` \| .* \| {re.escape(setting.description)} \|$", text, re.MULTILINE), key

@@ -15,7 +15,7 @@ from slimeneat.errors import InputError
 from slimeneat.game.players import Results
 from slimeneat.game.rollout import play
 from slimeneat.game.rules import MAX_STEPS
-from slimeneat.game.serves import serve_table
+from slimeneat.game.serves import MAX_SEED, serve_table
 
 MAX_GAMES = 10_000_000
 _GAMES_AT_ONCE = 2**18  # bounds the memory of the serves
@@ -44,6 +44,8 @@ def evaluate(
     """Play the first `games` games of `seed`: the ones that the env plays, and that no training run ever sees."""
     if not 1 <= games <= MAX_GAMES:
         raise InputError(f"the number of games should be from 1 to {MAX_GAMES:,}")
+    if not 0 <= seed <= MAX_SEED:
+        raise InputError(f"the seed should be from 0 to {MAX_SEED}")
     right, left = load_agent(agent), load_agent(opponent)
     if isinstance(right, NetworkAgent) and isinstance(left, NetworkAgent):
         play(right.player, left.player, serve_table(seed, np.arange(2)), 1, backend)  # compile before the clock starts

@@ -37,7 +37,12 @@ def _trial(backend: Backend, out: Path | None, **limits: Any) -> Iterator[Trial]
 
     folder = out or unused_folder()
     with common.compile_notice(), closing(StatusLine(backend)) as status:
-        yield Trial(folder=folder, observe=observe, **limits)
+        try:
+            yield Trial(folder=folder, observe=observe, **limits)
+        except KeyboardInterrupt:
+            status.close()
+            click.echo(f"Stopped. What was found so far is in {folder}", err=True)
+            raise
     click.echo(f"Saved in {folder}", err=True)
 
 

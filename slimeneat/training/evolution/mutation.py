@@ -3,12 +3,7 @@
 import numpy as np
 
 from slimeneat.networks.activations import LIMIT
-from slimeneat.networks.genomes import (
-    NO_NODE,
-    Genomes,
-    source_of,
-    target_of,
-)
+from slimeneat.networks.genomes import NO_NODE, Genomes, source_of, target_of
 from slimeneat.training.evolution import structure
 from slimeneat.training.evolution.brood import Brood
 

@@ -14,7 +14,8 @@ from slimeneat.training.supervised.responses import responses
 from slimeneat.training.supervised.rows import Rows
 
 STEPS, BATCH, LEARNING_RATE = 60, 256, 0.15
-DECAY = 0.3  # divided by the number of rows, since more data needs less of a prior
+# Both shrink as rows are added: the decay by their number, and the noise on the inputs by its root.
+DECAY, JITTER = 0.1, 1.0
 
 
 class Backprop:
@@ -47,8 +48,10 @@ class Backprop:
             # Rises, so that a fresh optimiser does not undo the parent's work, then falls to settle.
             optimiser.param_groups[0]["lr"] = LEARNING_RATE * min((step + 1) / 10, (STEPS - step) / (STEPS - 10))
             batch = slice(None) if len(self._rows) <= BATCH else self._rng.integers(len(self._rows), size=BATCH)
+            inputs = self._inputs[:, batch]
+            noise = self._rng.normal(0, JITTER / len(self._rows) ** 0.5, inputs.shape)
             optimiser.zero_grad()
-            self._loss(model.respond(self._inputs[:, batch], settle=1), self._targets[:, batch]).backward()
+            self._loss(model.respond(inputs + inputs.new_tensor(noise), settle=1), self._targets[:, batch]).backward()
             optimiser.step()
 
     def _loss(self, outputs: Tensor, targets: Tensor) -> Tensor:

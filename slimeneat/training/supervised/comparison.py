@@ -52,9 +52,15 @@ def compare(folder: Path, study: Iterator[Attempt], observe: Callable[[Attempt],
     create_run(folder, lambda new: _write_attempts(new, done))
     observe(done[0])
     for attempt in study:
+        if attempt.seed != done[-1].seed:
+            _sum_up(folder, done)
         done.append(attempt)
         _write_attempts(folder, done)
         observe(attempt)
+    return _sum_up(folder, done)
+
+
+def _sum_up(folder: Path, done: list[Attempt]) -> str:
     arms = {name: [attempt for attempt in done if attempt.arm == name] for name, *_ in done}
     lines = [COLUMNS, ("---",) * len(COLUMNS), *(_summary(name, runs) for name, runs in arms.items())]
     table = "".join(f"| {' | '.join(cells)} |\n" for cells in lines)

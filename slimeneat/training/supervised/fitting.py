@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from slimeneat.training.supervised.backprop import Backprop
 
 MIN_ROWS, MAX_CELLS = 10, 30_000_000
+_STARTS = {"ridge": ("minimal",), "backprop": ("minimal", "skeleton")}
 _SAMPLE_ROWS = 400
 _SEARCH_ROWS = 8192  # evolution learns little more from judging each genome on more
 
@@ -63,10 +64,8 @@ class Fit:
 def fit_problem(
     problem: Problem, trial: Trial, method: str = "ridge", start: str = "minimal", backend: Backend = CPU
 ) -> Fit:
-    check_choice("method", method, ("ridge", "backprop"))
-    check_choice(
-        f"with the {method} method, start", start, ("minimal", "skeleton") if method == "backprop" else ("minimal",)
-    )
+    check_choice("method", method, _STARTS)
+    check_choice(f"with the {method} method, start", start, _STARTS[method])
     check_choice("task", problem.task, ("auto", "classify", "regress"))
     parts, settle = problem.split(trial.seed), SETTLE if method == "ridge" else 1
     encoding = Encoding.learn(problem.table, problem.target, parts[0], settle, problem.task, problem.categorical)
@@ -118,11 +117,8 @@ def _plan(
     inputs, outputs, size_penalty = searched.inputs.shape[2], len(searched.targets), 2 / len(searched) + 1e-3
     if method == "ridge":
         settings = ridge_recipe(size_penalty, size=60, add_unit=0.2)
-        return (
-            Ridge(searched, SETTLE, 0.01 / len(searched), backend, training),
-            settings,
-            skeleton(inputs, 0, settings.network),
-        )
+        ridge = Ridge(searched, SETTLE, 0.01 / len(searched), backend, training)
+        return ridge, settings, skeleton(inputs, 0, settings.network)
     require("torch", "torch")
     from slimeneat.training.supervised.backprop import Backprop
 

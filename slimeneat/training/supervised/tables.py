@@ -33,7 +33,7 @@ class Table:
     def check_has(self, names: Iterable[str]) -> None:
         for name in names:
             if name not in self.columns:
-                raise InputError(f"{self.origin} has no column {name!r}; its columns are {list(self.columns)!r:.200}")
+                raise InputError(f"{self.origin} has no column {name!r}; its header reads {list(self.columns)!r:.200}")
 
     def without(self, names: Collection[str]) -> Table:
         self.check_has(names)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -116,9 +116,11 @@ class Trial:
                 save()
                 saved_at = metrics.seconds
 
-        with claim(folder), ExitStack() as leaving:
-            leaving.callback(save)
-            yield record
+        with claim(folder):
+            try:
+                yield record
+            finally:
+                save()
 
 
 def _metrics(step: Step, champion: Candidate) -> Metrics:
