@@ -6,8 +6,9 @@ from slimeneat.compute.jit import kernel, rule
 from slimeneat.compute.lanes import WIDTH, from_blocks, load, store, to_blocks, zeroed_rows
 from slimeneat.compute.threads import run_in_chunks
 from slimeneat.game import blocks
-from slimeneat.game.blocks import BLOCK_ROWS, LEFT_SIDE, RIGHT_SIDE, SERVE_TABLE, TALLY, Lineup, line_up
+from slimeneat.game.blocks import BLOCK_ROWS, FEATURE_ROWS, LEFT_SIDE, RIGHT_SIDE, SERVE_TABLE, TALLY, Lineup, line_up
 from slimeneat.game.players import Players, Results
+from slimeneat.networks.compiler import PLAIN_TANH, SIGN_ONLY
 
 _EDGE_STEPS_PER_CALL = 5e7  # about 50 ms, which is how long Ctrl-C waits
 _PHYSICS_IN_EDGES = 300
@@ -15,7 +16,7 @@ _PHYSICS_IN_EDGES = 300
 
 def play(players: Players, opponent: Players, serves: np.ndarray, steps: int, threads: int | None = None) -> Results:
     """Each player plays every game of `serves` against the one opponent, for at most `steps` steps."""
-    right, left = line_up(players), line_up(opponent)
+    right, left = _without_final_tanh(line_up(players)), _without_final_tanh(line_up(opponent))
     serve_blocks = to_blocks(serves.reshape(len(serves), -1))
     serve_blocks[-1, :, (len(serves) - 1) % WIDTH + 1 :] = serves[-1].reshape(-1, 1)  # spare lanes end with a real game
     tallies = np.empty((len(players), len(serve_blocks), len(Results._fields), WIDTH), np.float32)
@@ -27,6 +28,19 @@ def play(players: Players, opponent: Players, serves: np.ndarray, steps: int, th
     cost = steps * (right.edges.shape[1] + left.edges.shape[1] + _PHYSICS_IN_EDGES)
     run_in_chunks(work, len(players) * len(serve_blocks), int(_EDGE_STEPS_PER_CALL / cost), threads)
     return Results(*np.moveaxis(from_blocks(tallies, len(serves)).astype(np.int64), -1, 0))
+
+
+def _without_final_tanh(lineup: Lineup) -> Lineup:
+    """An output that no edge reads, and that presses at 0, needs only its sign, which tanh does not change."""
+    plans, nodes, edges = lineup
+    if plans["threshold"].any():
+        return lineup
+    read, player = np.zeros((len(plans), lineup.slots), np.bool_), np.arange(len(plans))[:, None]
+    read[player, edges["source"]] = True
+    nodes, outputs = nodes.copy(), (player, plans["slot"] - FEATURE_ROWS)
+    shortcut = nodes["shortcut"][outputs]
+    nodes["shortcut"][outputs] = np.where((shortcut == PLAIN_TANH) & ~read[player, plans["slot"]], SIGN_ONLY, shortcut)
+    return Lineup(plans, nodes, edges)
 
 
 @kernel

@@ -1,12 +1,11 @@
 """Serves as a pure function of seed, game and serve number, so that no order of play can change them."""
 
 from enum import IntEnum
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from slimeneat.compute.jit import rule
+from slimeneat.compute.jit import kernel, rule
 from slimeneat.game.rules import LIVES
 
 SERVES = 2 * LIVES  # a 5–4 game, and the serve that follows its last point
@@ -24,22 +23,22 @@ class Stream(IntEnum):
 
 
 @rule
-def _mix(word: Any) -> Any:
-    """Scramble 32 bits. The factors are below 2³¹, so that int64 arithmetic never overflows on any back end."""
+def _mix(word: int) -> int:
+    """Scramble 32 bits. The factors are below 2³¹, so that int64 arithmetic never overflows."""
     word = (word ^ (word >> 16)) * 0x21F0AAAD & _WORD  # constants found by Chris Wellons's hash prospector
     word = (word ^ (word >> 15)) * 0x735A2D97 & _WORD
     return word ^ (word >> 15)
 
 
 @rule
-def _fraction(seed: Any, game: Any, draw: Any) -> Any:
+def _fraction(seed: int, game: int, draw: int) -> float:
     word = _mix(_mix(_mix(draw + 1) ^ (seed & _WORD)) ^ (seed >> 32))
     return (_mix(_mix(word ^ (game & _WORD)) ^ (game >> 32)) >> 16) * 2.0**-16
 
 
 @rule
-def serve_velocity(seed: Any, game: Any, number: Any, stream: int) -> tuple[Any, Any]:
-    """Takes integers, or int64 arrays or tensors. Every result is exact in float32, so the back ends agree."""
+def serve_velocity(seed: int, game: int, number: int, stream: int) -> tuple[float, float]:
+    """Every result is exact in float32."""
     draw = 2 * (stream * SERVES + number)
     return (
         VX_RANGE[0] + (VX_RANGE[1] - VX_RANGE[0]) * _fraction(seed, game, draw),
@@ -47,7 +46,16 @@ def serve_velocity(seed: Any, game: Any, number: Any, stream: int) -> tuple[Any,
     )
 
 
-def serve_table(seed: ArrayLike, games: ArrayLike, stream: Stream = Stream.PUBLIC) -> np.ndarray:
+def serve_table(seed: int, games: ArrayLike, stream: Stream = Stream.PUBLIC) -> np.ndarray:
     """The (vx, vy) of every serve of the numbered games, as a (games, SERVES, 2) array."""
-    seed, games = np.asarray(seed, np.int64)[..., None], np.asarray(games, np.int64)[:, None]
-    return np.stack(serve_velocity(seed, games, np.arange(SERVES), int(stream)), axis=-1).astype(np.float32)
+    games = np.array(games, np.int64)
+    table = np.empty((len(games), SERVES, 2), np.float32)
+    _fill(table, int(seed), games, int(stream))
+    return table
+
+
+@kernel
+def _fill(table: np.ndarray, seed: int, games: np.ndarray, stream: int) -> None:
+    for row in range(len(games)):
+        for number in range(SERVES):
+            table[row, number, 0], table[row, number, 1] = serve_velocity(seed, games[row], number, stream)

@@ -2,32 +2,45 @@
 
 import numpy as np
 
-from slimeneat.compute.jit import kernel, routine
+from slimeneat.compute.jit import kernel, routine, rule
 from slimeneat.compute.lanes import WIDTH, load, splat, store
-from slimeneat.compute.ops import fma
+from slimeneat.compute.ops import Batch, fma, tanh
 from slimeneat.networks.activations import activate, leak_into
+from slimeneat.networks.compiler import PLAIN_TANH, RELAY, SIGN_ONLY
 
-_ONE, _TWO = np.uint64(1), np.uint64(2)  # unsigned, which spares numba's check for negative indices
+Index = np.uint64  # unsigned, which spares numba's check for negative indices
+_ONE, _TWO = Index(1), Index(2)
 
 
 @routine
 def step_network(values: np.ndarray, inputs: int, node_count: int, nodes: np.ndarray, edges: np.ndarray) -> None:
     """Update the nodes' slots of `values`, a (slots, WIDTH) array whose input slots are filled."""
-    edge = np.uint64(0)
-    for position in range(node_count):
+    edge, slot = Index(0), inputs
+    for position in range(Index(node_count)):
         node = nodes[position]
-        even, odd = splat(node.bias), splat(0.0)  # two sums, so that each hides the other's latency
-        while edge + _ONE < node.stop:
-            even = fma(load(values, edges[edge].source), edges[edge].weight, even)
-            odd = fma(load(values, edges[edge + _ONE].source), edges[edge + _ONE].weight, odd)
-            edge += _TWO
-        if edge < node.stop:
-            even = fma(load(values, edges[edge].source), edges[edge].weight, even)
-            edge += _ONE
-        value = activate(node.activation, even + odd)
-        if node.leak:
-            value = leak_into(load(values, inputs + position), value, node.leak)
-        store(values, inputs + position, value)
+        stop = Index(node.stop)
+        if node.shortcut == PLAIN_TANH:
+            store(values, slot, tanh(_sum(values, edges, edge, stop, node.bias)))
+        elif node.shortcut == SIGN_ONLY:
+            store(values, slot, _sum(values, edges, edge, stop, node.bias))
+        elif node.shortcut == RELAY:
+            store(values, slot, load(values, edges[edge].source))
+        else:
+            value = activate(node.activation, _sum(values, edges, edge, stop, node.bias))
+            store(values, slot, leak_into(load(values, slot), value, node.leak) if node.leak else value)
+        edge, slot = stop, slot + 1
+
+
+@rule
+def _sum(values: np.ndarray, edges: np.ndarray, edge: Index, stop: Index, bias: float) -> Batch:
+    even, odd = splat(bias), splat(0.0)  # two sums, so that each hides the other's latency
+    while edge + _ONE < stop:
+        even = fma(load(values, edges[edge].source), edges[edge].weight, even)
+        odd = fma(load(values, edges[edge + _ONE].source), edges[edge + _ONE].weight, odd)
+        edge += _TWO
+    if edge < stop:
+        even = fma(load(values, edges[edge].source), edges[edge].weight, even)
+    return even + odd
 
 
 @kernel

@@ -75,6 +75,26 @@ def test_padding_never_changes_an_output(backend):
     np.testing.assert_allclose(padded, alone, rtol=0, atol=0 if backend.name == "numba" else 1e-5)
 
 
+@pytest.mark.parametrize("fan_in", [0, 1, 4, 9])
+def test_dense_layers_match_the_reference_and_shortcuts_change_no_bit(backend, fan_in):
+    rng = np.random.default_rng(fan_in)
+    document = random_graph(rng, hidden=0, outputs=5, activations=("tanh",))
+    document["nodes"] = [node | {"leak": 0.0} for node in document["nodes"]]
+    document["edges"] = [
+        {"source": source, "target": target, "weight": rng.uniform(-1, 1), "delayed": source >= 4}
+        for source in range(fan_in)
+        for target in range(4, 9)
+    ]
+    sequence = rng.uniform(-1, 1, (4, 3, 4))
+    outputs = run(backend, [document], sequence)
+    np.testing.assert_allclose(outputs, expected([document], sequence), atol=1e-4)
+    if backend.name == "numba":
+        networks = compile_genomes(population_of([document]))
+        assert networks.nodes["shortcut"].any()
+        networks.nodes["shortcut"] = 0
+        assert np.array_equal(list(map(Network(networks).activate, sequence)), outputs[0])
+
+
 def test_runaway_loops_stay_finite(backend):
     documents = [one_node(activation, 1e6, 1e6, leak) for activation in ACTIVATIONS for leak in (0.0, 0.5)]
     outputs = run(backend, documents, np.tile([[[1e6], [-1e6], [0.5]]], (20, 1, 1)))
