@@ -35,7 +35,7 @@ def save(replay: Replay, path: Path) -> None:
         return
     with replacing(path.absolute()) as partial, tempfile.TemporaryDirectory() as folder:
         if suffix == ".mp4":
-            encoder = ["-c:v", "libx264", "-preset", "superfast", "-pix_fmt", "yuv420p", "-movflags", "+faststart"]
+            encoder = ["-c:v", "libx264", "-preset", "ultrafast", "-pix_fmt", "yuv420p", "-movflags", "+faststart"]
         else:  # the palette comes from a first pass, since one pass would hold every frame in memory
             palette = str(Path(folder, "palette.png"))
             _encode(replay, steps[:: 1 + len(steps) // 40], _WIDTHS[suffix], ["-vf", "palettegen=64", palette])
