@@ -52,7 +52,7 @@ def evaluate(
         started = time.perf_counter()
         batches = np.array_split(np.arange(games), math.ceil(games / _GAMES_AT_ONCE))
         parts = [play(right.player, left.player, serve_table(seed, batch), MAX_STEPS, backend) for batch in batches]
-        results = Results(*np.concatenate(parts, axis=-1))
+        results = Results.joined(parts)
     elif backend.name != CPU.name:
         raise InputError("an agent that is a Python object plays only on the numba back end, on the CPU")
     else:

@@ -19,6 +19,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 WIDTH = 32
 _STRIP_WIDTH = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 STRIPS = WIDTH // _STRIP_WIDTH
+PARTIAL_SUMS = 8
 _CACHE_LINE = 64
 
 
@@ -146,6 +147,23 @@ def store_columns(_: Any, table: Any, column: Any, rows: Any) -> Any:
             builder.store(four, builder.bitcast(cell, four.type.as_pointer()), align=4)
 
     return types.none(table, types.intp, rows), lower
+
+
+@intrinsic
+def add_product(_: Any, sums: Any, row: Any, a: Any, b: Any) -> Any:
+    """Add the dot product of two whole rows to the PARTIAL_SUMS float32 in `sums[row]`. The index is not checked."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        part, picks = (ir.VectorType(kind, PARTIAL_SUMS) for kind in (ir.FloatType(), ir.IntType(32)))
+        data = context.make_array(sums)(context, builder, values[0]).data
+        cell = builder.gep(builder.bitcast(data, part.as_pointer()), [values[1]])
+        total = builder.load(cell, align=4)
+        for start in range(0, WIDTH, PARTIAL_SUMS):
+            lanes = picks(list(range(start, start + PARTIAL_SUMS)))
+            total = llvm_function("fma")(builder, *(builder.shuffle_vector(v, v, lanes) for v in values[2:]), total)
+        builder.store(total, cell, align=4)
+
+    return types.none(sums, types.intp, a, b), lower
 
 
 def block_count(lanes: int) -> int:

@@ -1,5 +1,6 @@
 """A block is WIDTH games side by side, as rows of lanes. Every CPU path plays through the routines here."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from slimeneat.compute.jit import routine, rule
 from slimeneat.compute.lanes import STRIPS, Rows, load, store
 from slimeneat.compute.ops import Batch, anywhere, where
 from slimeneat.game import rules
-from slimeneat.game.features import FEATURES, STATE, derive, feature_columns
+from slimeneat.game.features import FEATURES, STATE, Derived, aim, derive, feature_columns
 from slimeneat.game.players import Players
 from slimeneat.game.rules import Body, Buttons, Game, Tally, View
 from slimeneat.game.serves import SERVES
@@ -18,10 +19,10 @@ from slimeneat.networks.numba_step import step_network
 RIGHT, LEFT, BALL, HELD, TALLY, VIEW, PRESSES, SERVE_TABLE = 0, 4, 8, 12, 13, 17, 29, 35
 BLOCK_ROWS = SERVE_TABLE + 2 * SERVES
 RIGHT_SIDE, LEFT_SIDE = 0, 1
-DERIVED, FEATURE_ROWS = len(STATE), len(FEATURES)
+DERIVED, AIMING, FEATURE_ROWS = len(STATE), len(STATE) + len(Derived._fields), len(FEATURES)
 
 _PLAN = np.dtype(
-    [("node_count", "i4"), ("derives", "i4"), ("slot", "i4", 3), ("sign", "f4", 3), ("threshold", "f4", 3)]
+    [("node_count", "i4"), ("last_feature", "i4"), ("slot", "i4", 3), ("sign", "f4", 3), ("threshold", "f4", 3)]
 )
 
 
@@ -36,15 +37,30 @@ class Lineup(NamedTuple):
     def slots(self) -> int:
         return FEATURE_ROWS + self.nodes.shape[1]
 
+    @property
+    def parameters(self) -> int:
+        return self.nodes.shape[1] + self.edges.shape[1]
+
 
 def line_up(players: Players) -> Lineup:
     columns = feature_columns(players.controls.features)
     networks = players.networks.reading(columns, FEATURE_ROWS)
     output, sign, threshold = zip(*players.controls.triggers, strict=True)
     plans = np.zeros(len(players), _PLAN)
-    plans["node_count"], plans["derives"] = networks.node_count, columns.max() >= DERIVED
+    plans["node_count"], plans["last_feature"] = networks.node_count, columns.max()
     plans["slot"], plans["sign"], plans["threshold"] = networks.outputs[:, output], sign, threshold
     return Lineup(plans, networks.nodes, networks.edges)
+
+
+def joined(lineups: Sequence[Lineup]) -> Lineup:
+    """One lineup from several, whose controls may differ."""
+
+    def stacked(tables: Sequence[np.ndarray]) -> np.ndarray:
+        width = max(table.shape[1] for table in tables)
+        return np.concatenate([np.pad(table, ((0, 0), (0, width - table.shape[1]))) for table in tables])
+
+    plans, nodes, edges = zip(*lineups, strict=True)
+    return Lineup(np.concatenate(plans), stacked(nodes), stacked(edges))
 
 
 @routine
@@ -70,23 +86,26 @@ def advance(block: np.ndarray) -> bool:
 
 
 @routine
-def look(block: np.ndarray, side: int, derives: bool, values: np.ndarray) -> None:
-    """Fill the feature rows of `values` with what one side sees."""
+def look(block: np.ndarray, side: int, last_feature: int, values: np.ndarray) -> None:
+    """Fill the feature rows of `values` with what one side sees, at least as far as `last_feature`."""
     for number in range(STRIPS):
         view = _load_view((block, number))
         if side == LEFT_SIDE:
             view = rules.other_side(view)
         _store_view((values, number), 0, view)
-        if derives:
+        if last_feature >= DERIVED:
             for offset, feature in enumerate(derive(view)):
                 store((values, number), DERIVED + offset, feature)
+        if last_feature >= AIMING:
+            for offset, feature in enumerate(aim(view)):
+                store((values, number), AIMING + offset, feature)
 
 
 @rule
 def decide(block: np.ndarray, side: int, values: np.ndarray, lineup: Lineup, player: int) -> None:
     """Let one player, whose memory is `values`, set its side's presses."""
     plan = lineup.plans[player]
-    look(block, side, plan.derives != 0, values)
+    look(block, side, plan.last_feature, values)
     step_network(values, FEATURE_ROWS, plan.node_count, lineup.nodes[player], lineup.edges[player])
     for button in range(3):
         margin = (load(values, plan.slot[button]) - plan.threshold[button]) * plan.sign[button]

@@ -34,7 +34,7 @@ def restart(
 
 @kernel
 def look(block: np.ndarray, side: int, values: np.ndarray) -> None:
-    blocks.look(block, side, False, values)
+    blocks.look(block, side, 0, values)
 
 
 @kernel
@@ -135,11 +135,11 @@ def _describe(
     for i in range(count):
         reward[i] += int(won[i] - lost[i])
         lives[i], other_lives[i], clock[i] = LIVES - int(lost[i]), LIVES - int(won[i]), steps[i]
-    derives = False
+    last_feature = 0
     for column in columns:
-        derives |= column >= blocks.DERIVED
+        last_feature = max(last_feature, column)
     for side in range(2):
-        blocks.look(block, side, derives, scratch)
+        blocks.look(block, side, last_feature, scratch)
         _transpose(scratch, columns, lane, observations[side, first:stop])
 
 

@@ -1,5 +1,6 @@
 """Networks as players: which features go in, and how outputs become buttons."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -58,6 +59,11 @@ class Results(NamedTuple):
     lost: np.ndarray
     steps: np.ndarray
     clean_steps: np.ndarray
+
+    @staticmethod
+    def joined(parts: Sequence["Results"]) -> "Results":
+        """The same players over all the parts' games."""
+        return Results(*np.concatenate(parts, axis=-1))
 
     @property
     def score(self) -> np.ndarray:

@@ -20,6 +20,7 @@ class Stream(IntEnum):
     PUBLIC = 0  # the envs, `eval` and `watch`
     TRAINING = 1
     SELECTION = 2
+    PRACTICE = 3
 
 
 @rule

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from slimeneat.compute.torch_runner import fused
 from slimeneat.game import rules
-from slimeneat.game.features import FEATURES, derive
+from slimeneat.game.features import FEATURES, Aiming, aim, derive
 from slimeneat.game.players import Players
 from slimeneat.game.rules import Body, Buttons, Game, Tally, View
 from slimeneat.networks.activations import ACTIVATIONS, IDENTITY, TANH
@@ -45,7 +45,13 @@ def overwrite(game: Game, new: Game) -> None:
 
 def features(seen: View, left: bool, names: tuple[str, ...]) -> Tensor:
     view = rules.other_side(seen) if left else seen
-    table = (*view.own, *view.ball, *view.opponent, *derive(view))
+    table = (
+        *view.own,
+        *view.ball,
+        *view.opponent,
+        *derive(view),
+        *(aim(view) if set(names) & set(Aiming._fields) else ()),
+    )
     return torch.stack([table[FEATURES.index(name)] for name in names])
 
 

@@ -22,7 +22,7 @@ from slimeneat.training.evolution.species import Species, speciate
 from slimeneat.training.evolution.weight_step import probes, step_weights
 
 NO_PARENT = -1
-_FOUNDING, _PROBING, _BREEDING = range(3)
+_FOUNDING, _PROBING, _BREEDING, _TASK = range(4)
 
 
 class Outcome(NamedTuple):
@@ -79,6 +79,10 @@ class Generation:
         following = Generation(self.seed, self.number + 1, children, species, founder, parents, brood.next_node)
         best_first = np.argsort(-fitness[matings.leaders], kind="stable")
         return Outcome(following, fitness, genomes.take(matings.leaders[best_first]))
+
+    def task_random(self) -> np.random.Generator:
+        """For whatever the task draws in this generation."""
+        return self._random(_TASK)
 
     @cached_property
     def _directions(self) -> np.ndarray:

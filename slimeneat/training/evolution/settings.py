@@ -13,6 +13,7 @@ MAX_POPULATION = 100_000
 Probability = Annotated[float, Field(ge=0, le=1)]
 Scale = Annotated[float, Field(ge=0, le=1000)]
 Rate = Annotated[float, Field(ge=0, le=20)]
+LayerSizes = Annotated[list[Annotated[int, Field(ge=1, le=256)]], Field(max_length=16)]
 
 
 class PopulationSettings(Model):
@@ -25,9 +26,7 @@ class PopulationSettings(Model):
 
 
 class NetworkSettings(Model):
-    hidden: list[Annotated[int, Field(ge=1, le=256)]] = Field(
-        default=[], max_length=16, description="sizes of the founders' hidden layers"
-    )
+    hidden: LayerSizes = Field(default=[], description="sizes of the founders' hidden layers")
     edges: list[tuple[int, int]] | None = Field(
         default=None, description="the founders' [source, target] edges; unset, each layer feeds all of the next"
     )
@@ -56,6 +55,9 @@ class MutationSettings(Model):
     add_edge: Rate = Field(default=0.3, description="edges added per child, on average")
     add_node: Rate = Field(default=0.05, description="edges split by a new node per child, on average")
     add_unit: Rate = Field(default=0.0, description="nodes added per child that read the inputs through random weights")
+    unit_links: int = Field(
+        default=0, ge=0, le=256, description="hidden nodes that such a unit also reads, and also feeds, at most"
+    )
     copy_node: Rate = Field(default=0.0, description="hidden nodes copied with a new bias per child, on average")
     remove_edge: Rate = Field(default=0.05, description="edges removed per child, on average")
     remove_node: Rate = Field(default=0.01, description="hidden nodes removed per child, on average")

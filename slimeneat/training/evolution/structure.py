@@ -57,14 +57,31 @@ def add_node(brood: Brood, genomes: Genomes, members: np.ndarray) -> Genomes:
 
 
 def add_unit(brood: Brood, genomes: Genomes, members: np.ndarray) -> Genomes:
-    members, rng = members[genomes.sizes[members] < MAX_GENES - _UNIT_INPUTS - genomes.outputs], brood.rng
+    room = MAX_GENES - _UNIT_INPUTS - genomes.outputs - 2 * brood.rates.unit_links
+    members, rng = members[genomes.sizes[members] < room], brood.rng
     ids, spread = brood.new_ids(len(members)), brood.network.weight_spread
     sources = rng.random((len(members), genomes.inputs)).argsort(axis=1)[:, :_UNIT_INPUTS]
     depth, activation = rng.uniform(0.25, 0.75, len(ids)), rng.choice(brood.activations, len(ids))
     nodes = node_genes(ids, depth, rng.normal(0, spread, len(ids)), activation)
     edges = edge_genes(sources, ids[:, None], rng.normal(0, spread, sources.shape))
-    owner = np.concatenate((members, members.repeat(sources.shape[1])))
-    return _with_units(brood, genomes, members, owner, np.concatenate((nodes, edges)))
+    linked, links = _links(brood, genomes, members, nodes)
+    owner = np.concatenate((members, members.repeat(sources.shape[1]), linked))
+    return _with_units(brood, genomes, members, owner, np.concatenate((nodes, edges, links)))
+
+
+def _links(brood: Brood, genomes: Genomes, members: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Owners and edges: from random shallower hidden nodes to each member's unit, and from it to deeper ones."""
+    unit_of = genomes.spread(members, np.arange(len(members)), -1)
+    rows = np.flatnonzero(genomes.hidden_mask & (unit_of >= 0) & (brood.rates.unit_links > 0))
+    rows = rows[genomes.genes["depth"][rows] != units["depth"][unit_of[rows]]]
+    deeper = genomes.genes["depth"][rows] > units["depth"][unit_of[rows]]
+    group = 2 * unit_of[rows] + deeper
+    order = np.lexsort((brood.rng.random(len(rows)), group))
+    chosen = order[np.arange(len(rows)) - np.searchsorted(group[order], group[order]) < brood.rates.unit_links]
+    rows, deeper = rows[chosen], deeper[chosen]
+    unit, other = target_of(units["innovation"][unit_of[rows]]), target_of(genomes.genes["innovation"][rows])
+    weight = brood.rng.normal(0, np.where(deeper, brood.rates.new_edge_spread, brood.network.weight_spread))
+    return genomes.owner[rows], edge_genes(np.where(deeper, unit, other), np.where(deeper, other, unit), weight)
 
 
 def copy_node(brood: Brood, genomes: Genomes, members: np.ndarray) -> Genomes:

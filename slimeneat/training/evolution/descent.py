@@ -1,0 +1,39 @@
+"""Adam on the weights of a whole population, for tasks that can supply a gradient.
+
+As in the weight step, a gene moves by what all its carriers found.
+"""
+
+import numpy as np
+
+from slimeneat.networks.activations import LIMIT
+from slimeneat.networks.compiler import gene_rows
+from slimeneat.networks.genomes import Genomes
+
+_MEAN_RATE, _SQUARE_RATE, _EPSILON = 0.1, 0.005, 1e-6
+
+
+class PooledAdam:
+    """`weights` and gradients have a row per genome: its compiled nodes' biases, then its compiled edges' weights."""
+
+    def __init__(self, genomes: Genomes) -> None:
+        self._genomes, self._rows = genomes, np.hstack(gene_rows(genomes))
+        distinct, pool = np.unique(genomes.genes["innovation"], return_inverse=True)
+        self._pool = np.where(self._rows < 0, len(distinct), pool[self._rows])  # padding has a pool of its own
+        self._mean, self._square = np.zeros((2, len(distinct) + 1), np.float32)
+        self._steps = 0
+        self.weights = genomes.genes["weight"][self._rows]
+
+    def ascend(self, gradient: np.ndarray, rate: float, decay: float = 0.0) -> None:
+        pooled = np.bincount(self._pool.ravel(), gradient.ravel(), len(self._mean)).astype(np.float32)
+        self._steps += 1
+        # The mean is left biased toward 0, which warms a fresh optimiser up.
+        self._mean += _MEAN_RATE * (pooled - self._mean)
+        self._square += _SQUARE_RATE * (pooled * pooled - self._square)
+        size = rate * (1 - (1 - _SQUARE_RATE) ** self._steps) ** 0.5
+        self.weights *= 1 - rate * decay
+        self.weights += np.nan_to_num(size * self._mean / (np.sqrt(self._square) + _EPSILON)).take(self._pool)
+
+    def genomes(self) -> Genomes:
+        stepped, real = self._genomes.copy(), self._rows >= 0
+        stepped.genes["weight"][self._rows[real]] = self.weights[real].clip(-LIMIT, LIMIT)
+        return stepped

@@ -1,0 +1,29 @@
+"""Who a generation plays: the run's opponent, its own members, and a hall of fame."""
+
+import numpy as np
+
+from slimeneat.game.players import Players
+from slimeneat.networks.genomes import Genomes
+from slimeneat.training.volleyball.config import LeagueSettings
+
+
+def draw_opponents(
+    opponent: Players, population: Players, hall: Genomes | None, settings: LeagueSettings, rng: np.random.Generator
+) -> list[Players]:
+    """Until the hall has a member, the population stands in for it."""
+    drawn = [opponent] * settings.fixed
+    for pool, count in ((population.genomes, settings.peers), (hall or population.genomes, settings.veterans)):
+        members = np.resize(rng.permutation(len(pool)), count)
+        drawn += [Players(pool.take([member]), population.controls) for member in members]
+    return drawn
+
+
+def inducted(hall: Genomes | None, leader: Genomes, number: int, size: int) -> Genomes:
+    """The hall after generation `number`. It holds the leaders of evenly spaced generations, back to the first."""
+    if hall is None:
+        return leader
+    spacing = 1 << ((number - 1) // size).bit_length()
+    if number % spacing:
+        return hall
+    hall = Genomes.joined([hall, leader])
+    return hall if len(hall) <= size else hall.take(np.arange(0, len(hall), 2))
