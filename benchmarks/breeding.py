@@ -7,9 +7,7 @@ their threshold toward the same number of species. Each figure is the median of 
 import random
 import resource
 import statistics
-import tempfile
 import time
-from pathlib import Path
 
 import neat
 import numpy as np
@@ -18,51 +16,22 @@ from timing import header, row
 from slimeneat.training.evolution.founders import skeleton
 from slimeneat.training.evolution.generation import Generation
 from slimeneat.training.evolution.settings import Evolution
+from slimeneat.training.supervised.arms import neat_config
 
 GENERATIONS = 40
-NEAT_CONFIG = """
-[NEAT]
-fitness_criterion = max
-fitness_threshold = 1e9
-no_fitness_termination = True
-pop_size = {size}
-reset_on_extinction = False
-[DefaultGenome]
-num_inputs = 12
-num_outputs = 3
-num_hidden = 0
-feed_forward = True
-initial_connection = full_direct
-activation_default = tanh
-activation_options = tanh
-activation_mutate_rate = 0
-aggregation_default = sum
-aggregation_options = sum
-aggregation_mutate_rate = 0
-compatibility_disjoint_coefficient = 1
-compatibility_weight_coefficient = 0.4
-conn_add_prob = 0.3
-conn_delete_prob = 0.05
-node_add_prob = 0.05
-node_delete_prob = 0.01
-single_structural_mutation = False
-structural_mutation_surer = default
-enabled_default = True
-enabled_mutate_rate = 0
-{attributes}
-[DefaultSpeciesSet]
-compatibility_threshold = {threshold}
-[DefaultStagnation]
-species_fitness_func = max
-max_stagnation = 20
-species_elitism = 2
-[DefaultReproduction]
-elitism = 1
-survival_threshold = 0.2
-min_species_size = 1
-"""
-VARIED = {"init_mean": 0, "init_stdev": 1, "mutate_power": 0.5, "mutate_rate": 0.8, "replace_rate": 0.05}
-FIXED = dict.fromkeys(VARIED, 0) | {"init_mean": 1}
+NEAT_SETTINGS = {
+    "num_inputs": 12,
+    "num_outputs": 3,
+    "feed_forward": True,
+    "conn_add_prob": 0.3,
+    "node_add_prob": 0.05,
+    "node_delete_prob": 0.01,
+    "enabled_mutate_rate": 0,
+    "survival_threshold": 0.2,
+    "min_species_size": 1,
+    **{f"{name}_mutate_rate": 0.8 for name in ("weight", "bias")},
+    **{f"{name}_replace_rate": 0.05 for name in ("weight", "bias")},
+}
 
 
 def summary(records):
@@ -80,16 +49,7 @@ def ours(size, species):
 
 
 def theirs(size, species):
-    attributes = "\n".join(
-        f"{name}_{key} = {value}"
-        for name, values in {"weight": VARIED, "bias": VARIED, "response": FIXED}.items()
-        for key, value in (values | {"min_value": -30, "max_value": 30}).items()
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "config")
-        path.write_text(NEAT_CONFIG.format(size=size, attributes=attributes, threshold=1e6 if species == 1 else 1.0))
-        parts = neat.DefaultGenome, neat.DefaultReproduction, neat.DefaultSpeciesSet, neat.DefaultStagnation
-        config = neat.Config(*parts, str(path))
+    config = neat_config(pop_size=size, compatibility_threshold=1e6 if species == 1 else 1.0, **NEAT_SETTINGS)
     random.seed(0)
     run, records = neat.Population(config), []
     for number in range(GENERATIONS):

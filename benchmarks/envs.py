@@ -1,17 +1,12 @@
 """Env steps per second under random actions, beside slimevolleygym and EvoJAX: python benchmarks/envs.py"""
 
-import importlib
-import sys
-
 import gymnasium
 import numpy as np
+from original import slimevolley as original
 from timing import best_seconds, evojax_rate, header, row
 
 import slimeneat
 
-for name in ("", ".spaces", ".utils", ".envs", ".envs.registration"):  # the original imports the old Gym
-    sys.modules[f"gym{name}"] = importlib.import_module(f"gymnasium{name}")
-original = importlib.import_module("slimevolleygym.slimevolley")
 ID = "slimeneat/SlimeVolley-v0"
 
 

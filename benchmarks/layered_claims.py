@@ -12,17 +12,20 @@ from timing import header, row
 from slimeneat.compute.device import CPU
 from slimeneat.networks.genomes import edge_innovation
 from slimeneat.training.volleyball.config import build_config
-from slimeneat.training.volleyball.generations import advance
-from slimeneat.training.volleyball.state import State
+from slimeneat.training.volleyball.state import VolleyballState
 
 EDGES, SEEDS = ((2, 4), (2, 5), (3, 5)), range(20)
 
 
 def run(seed, selected):
-    state, rng, seen = State.initial(build_config("dx-layered", seed=seed)), np.random.default_rng(seed), set()
+    state, rng, seen = (
+        VolleyballState.initial(build_config("dx-layered", seed=seed)),
+        np.random.default_rng(seed),
+        set(),
+    )
     for _ in range(49):
         if selected:
-            state, _ = advance(state, CPU)
+            state, _ = state.advance(CPU)
         else:
             state = replace(state, generation=state.generation.breed(rng.random(170), state.config).next)
         genomes = state.generation.genomes

@@ -14,8 +14,9 @@ from timing import header, row
 from slimeneat.agents.agent import NetworkAgent
 from slimeneat.agents.evaluation import evaluate
 from slimeneat.compute.device import choose_backend
+from slimeneat.training.trainer import train
 from slimeneat.training.volleyball.config import build_config
-from slimeneat.training.volleyball.trainer import train
+from slimeneat.training.volleyball.state import VolleyballState
 
 
 def run(preset, seed, seconds, backend):
@@ -25,11 +26,11 @@ def run(preset, seed, seconds, backend):
     def observe(state, metrics):
         if not started:
             started.append(time.perf_counter() - metrics.seconds)
-        champions.setdefault(state.champion.generation, (time.perf_counter() - started[0], state.champion.player))
+        champions.setdefault(state.champion.generation, (time.perf_counter() - started[0], state.player))
 
     with tempfile.TemporaryDirectory() as folder:
         config = build_config(preset, device=backend.device, seed=seed, seconds=seconds)
-        state = train(config, Path(folder), backend, observe)
+        state = train(VolleyballState.initial(config), Path(folder), backend, observe)
         rate = state.steps / (time.perf_counter() - started[0])
         return state, rate, evaluate(folder, seed=seed), champions.values()
 
@@ -45,7 +46,7 @@ def main(preset, seeds, seconds, backend):
     results = []
     for seed in seeds:
         state, rate, result, champions = run(preset, seed, seconds, backend)
-        genome = state.champion.player.genomes
+        genome = state.champion.genome
         size = f"{genome.hidden_counts()[0]}, {genome.edge_counts()[0]}"
         passed = (seconds_to_pass(score, champions, seed) for score in (0, 1))
         score = f"{result.mean:.2f} ± {result.ci95:.2f}"

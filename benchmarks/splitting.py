@@ -8,9 +8,8 @@ import numpy as np
 from timing import header, row
 
 from slimeneat.networks.activations import IDENTITY
-from slimeneat.networks.compiler import compile_genomes
 from slimeneat.networks.genomes import Genomes, edge_genes, node_genes
-from slimeneat.networks.network import Network
+from slimeneat.networks.network import NetworkBatch
 from slimeneat.training.evolution.brood import Brood
 from slimeneat.training.evolution.settings import Evolution
 from slimeneat.training.evolution.structure import add_node
@@ -20,7 +19,7 @@ WHOLE = Genomes.single(1, 1, node_genes([1], 1, activation=IDENTITY), edge_genes
 
 
 def response(genome, size):
-    network = Network(compile_genomes(genome))
+    network = NetworkBatch(genome)[0]
     return np.array([network.activate([size])[0] for _ in range(max(STEPS))])[np.subtract(STEPS, 1)]
 
 

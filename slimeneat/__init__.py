@@ -13,13 +13,17 @@ if TYPE_CHECKING:
     from slimeneat.envs.two_player import env, parallel_env
     from slimeneat.errors import InputError
     from slimeneat.networks.network import load_network
+    from slimeneat.training.custom.functions import evolve
+    from slimeneat.training.custom.population import Population
     from slimeneat.training.supervised.fitting import fit
     from slimeneat.training.supervised.predictor import load_model
 
 __all__ = [
     "InputError",
+    "Population",
     "env",
     "evaluate",
+    "evolve",
     "fit",
     "load_agent",
     "load_model",
@@ -32,8 +36,10 @@ __all__ = [
 # Resolved on first use, because they bring in numba or an extra.
 _HOMES = {
     "InputError": "errors",
+    "Population": "training.custom.population",
     "env": "envs.two_player",
     "evaluate": "agents.evaluation",
+    "evolve": "training.custom.functions",
     "fit": "training.supervised.fitting",
     "load_model": "training.supervised.predictor",
     "load_agent": "agents.loading",

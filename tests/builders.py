@@ -1,6 +1,7 @@
 """Small things that several test files need."""
 
 import dataclasses
+from pathlib import Path
 
 import numpy as np
 
@@ -8,6 +9,9 @@ from slimeneat.game.features import OBSERVATIONS
 from slimeneat.game.players import Controls, Players
 from slimeneat.networks.files import genome_from_document
 from slimeneat.networks.genomes import Genomes, edge_genes, node_genes
+from slimeneat.training import tasks, trainer
+from slimeneat.training.state import Saved
+from slimeneat.training.volleyball.state import VolleyballState
 from tests.references import random_graph
 
 
@@ -59,7 +63,22 @@ def assert_same(one, other):
     if dataclasses.is_dataclass(one):
         for field in dataclasses.fields(one):
             assert_same(getattr(one, field.name), getattr(other, field.name))
+    elif isinstance(one, tuple):
+        for pair in zip(one, other, strict=True):
+            assert_same(*pair)
     elif isinstance(one, np.ndarray):
         assert np.array_equal(one, other)
     else:
         assert one == other
+
+
+def train(config, folder, *more, **options):
+    return trainer.train(VolleyballState.initial(config), folder, *more, **options)
+
+
+def resume(folder, *more, **options):
+    return trainer.resume(folder, VolleyballState.restore, *more, **options)
+
+
+def saved_state(folder):
+    return tasks.restore(Saved.read(Path(folder)))

@@ -7,7 +7,7 @@ import slimeneat
 from slimeneat.compute.jit import SHARED_FOLDERS
 
 PACKAGE = Path(slimeneat.__file__).parent
-LAYERS = ["errors", "files", "compute", "networks", "game", "agents", "envs", "training", "replays", "cli"]
+LAYERS = ["errors", "files", "markdown", "compute", "networks", "game", "agents", "envs", "training", "replays", "cli"]
 MODULES = [path for path in PACKAGE.rglob("*.py") if path.parent != PACKAGE or not path.name.startswith("__")]
 
 

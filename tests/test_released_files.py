@@ -1,5 +1,6 @@
 """Files written by each released format version, which every later release must open. Never regenerate them."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -7,17 +8,42 @@ import numpy as np
 import pytest
 
 import slimeneat
-from slimeneat.training.volleyball.state import State
+from tests.builders import saved_state
 
 FIRST = Path(__file__).parent / "data/format-1"
+SECOND = FIRST.with_name("format-2")  # of checkpoints; other files are still at version 1
 
 
 def test_a_run_resumes_and_reports(cli):
     shutil.copytree(FIRST / "run", "run")
-    assert State.load(Path("run")).generation.number == 4
+    assert saved_state("run").generation.number == 4
     assert cli("train", "--resume", "run", "--generations", 5).returncode == 0
     assert len(Path("run/metrics.csv").read_text().splitlines()) == 6
     assert cli("report", "run").returncode == 0
+
+
+@pytest.mark.parametrize(("name", "generations"), [("league", 3), ("env", 2)])
+def test_a_league_or_env_run_resumes_and_reports(cli, name, generations):
+    shutil.copytree(SECOND / name, "run")
+    assert cli("train", "--resume", "run", "--generations", generations + 1).returncode == 0
+    assert len(Path("run/metrics.csv").read_text().splitlines()) == generations + 2
+    assert cli("report", "run").returncode == 0
+
+
+def test_a_function_run_resumes(tmp_path):
+    shutil.copytree(SECOND / "function", tmp_path / "run")
+    run = slimeneat.evolve(lambda network: -9.0, resume=tmp_path / "run", generations=4)
+    assert run.generations == 4
+    assert run.fitness == pytest.approx(run.network.activate([1, -1])[0], abs=1e-5)
+
+
+def test_an_env_agent_keeps_its_strength(cli):
+    assert json.loads(cli("eval", FIRST / "cartpole.json", "--json").stdout)["mean"] > 475
+
+
+def test_a_layered_file_keeps_its_outputs():
+    outputs = slimeneat.load_network(FIRST / "layers.json").activate([0.5])
+    np.testing.assert_allclose(outputs, np.maximum([0.75, -0.25], 0) @ [[1, -2, 3], [4, 5, 6]] + [0, 1, 0])
 
 
 def test_an_agent_keeps_its_strength():
@@ -27,6 +53,16 @@ def test_an_agent_keeps_its_strength():
 def test_a_model_keeps_its_predictions():
     table = np.arange(32)[:, None] >> np.arange(5) & 1
     assert np.array_equal(slimeneat.load_model(FIRST / "parity-5.json").predict(table), table.sum(axis=1) % 2)
+
+
+@pytest.mark.parametrize(("name", "least"), [("champion", 4.5), ("selfplay", 0.353)])
+def test_shipped_agents_keep_their_strength(name, least):
+    result = slimeneat.evaluate(name, games=256)
+    assert result.mean - result.ci95 > least
+
+
+def test_the_shipped_dx_agent_keeps_the_ball_up():
+    assert slimeneat.evaluate("dx", games=256).clean_400 > 0.9
 
 
 def test_a_replay_opens_whole(cli):

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from slimeneat.agents.agent import Agent, NetworkAgent
+from slimeneat.agents.env_agents import EnvAgent
+from slimeneat.agents.episodes import play_episodes
 from slimeneat.agents.loading import AgentSpec, load_agent
 from slimeneat.agents.seats import Match
 from slimeneat.compute.device import CPU, Backend
@@ -15,7 +17,7 @@ from slimeneat.errors import InputError
 from slimeneat.game.players import Results
 from slimeneat.game.rollout import play
 from slimeneat.game.rules import MAX_STEPS
-from slimeneat.game.serves import MAX_SEED, serve_table
+from slimeneat.game.serves import MAX_SEED, Stream, serve_table
 
 MAX_GAMES = 10_000_000
 _GAMES_AT_ONCE = 2**18  # bounds the memory of the serves
@@ -29,23 +31,27 @@ class Evaluation:
     games: int
     steps: int
     seconds: float
-    clean_400: float  # share of games with no point lost in the first 400 steps
+    clean_400: float | None  # in volleyball, the share of games with no point lost in the first 400 steps
+
+    @staticmethod
+    def of(scores: np.ndarray, steps: np.ndarray, seconds: float, clean_400: float | None = None) -> "Evaluation":
+        mean, std = float(scores.mean()), float(scores.std(ddof=min(1, scores.size - 1)))
+        return Evaluation(
+            mean, std, 1.96 * std / math.sqrt(scores.size), scores.size, int(steps.sum()), seconds, clean_400
+        )
 
     def __str__(self) -> str:
-        return (
-            f"{self.mean:+.3f} ± {self.ci95:.3f} (95% interval, std {self.std:.3f}) over {self.games:,} games; "
-            f"no drop in the first 400 steps: {self.clean_400:.1%}"
-        )
+        score = f"{self.mean:+.3f} ± {self.ci95:.3f} (95% interval, std {self.std:.3f}) over {self.games:,}"
+        if self.clean_400 is None:
+            return f"{score} episodes"
+        return f"{score} games; no drop in the first 400 steps: {self.clean_400:.1%}"
 
 
 def evaluate(
     agent: AgentSpec, opponent: AgentSpec = "baseline", games: int = 1000, seed: int = 0, backend: Backend = CPU
 ) -> Evaluation:
     """Play the first `games` games of `seed`: the ones that the env plays, and that no training run ever sees."""
-    if not 1 <= games <= MAX_GAMES:
-        raise InputError(f"the number of games should be from 1 to {MAX_GAMES:,}")
-    if not 0 <= seed <= MAX_SEED:
-        raise InputError(f"the seed should be from 0 to {MAX_SEED}")
+    _check_range(games, seed)
     right, left = load_agent(agent), load_agent(opponent)
     if isinstance(right, NetworkAgent) and isinstance(left, NetworkAgent):
         play(right.player, left.player, serve_table(seed, np.arange(2)), 1, backend)  # compile before the clock starts
@@ -53,15 +59,28 @@ def evaluate(
         batches = np.array_split(np.arange(games), math.ceil(games / _GAMES_AT_ONCE))
         parts = [play(right.player, left.player, serve_table(seed, batch), MAX_STEPS, backend) for batch in batches]
         results = Results.joined(parts)
-    elif backend.name != CPU.name:
-        raise InputError("an agent that is a Python object plays only on the numba back end, on the CPU")
+    elif backend.name != CPU.name or backend.cluster:
+        raise InputError("an agent that is a Python object plays only on the numba back end, on this machine's CPU")
     else:
         started = time.perf_counter()
         results = _play_one_by_one(right, left, games, seed)
-    seconds, score = time.perf_counter() - started, results.score
-    std = float(score.std(ddof=min(1, games - 1)))
-    steps, clean = int(results.steps.sum()), float(results.clean_for(400).mean())
-    return Evaluation(float(score.mean()), std, 1.96 * std / math.sqrt(games), games, steps, seconds, clean)
+    seconds = time.perf_counter() - started
+    return Evaluation.of(results.score, results.steps, seconds, float(results.clean_for(400).mean()))
+
+
+def evaluate_on_env(agent: EnvAgent, games: int = 100, seed: int = 0, backend: Backend = CPU) -> Evaluation:
+    """Play episodes that no training run ever sees."""
+    _check_range(games, seed)
+    started, keys = time.perf_counter(), [(Stream.PUBLIC, seed, number) for number in range(games)]
+    returns, steps = play_episodes(agent.env.id, agent.genome, keys, agent.steps, backend.cluster)
+    return Evaluation.of(returns, steps, time.perf_counter() - started)
+
+
+def _check_range(games: int, seed: int) -> None:
+    if not 1 <= games <= MAX_GAMES:
+        raise InputError(f"the number of games should be from 1 to {MAX_GAMES:,}")
+    if not 0 <= seed <= MAX_SEED:
+        raise InputError(f"the seed should be from 0 to {MAX_SEED}")
 
 
 def _play_one_by_one(right: Agent, left: Agent, games: int, seed: int) -> Results:

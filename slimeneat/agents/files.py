@@ -4,12 +4,14 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from slimeneat.errors import InputError
+from slimeneat.errors import InputError, check_choice
 from slimeneat.files import Model, validate
-from slimeneat.game.features import STATE, check_features
+from slimeneat.game.features import OBSERVATIONS, STATE, check_features
 from slimeneat.game.players import NEVER, Controls, Players, Trigger
 from slimeneat.game.rules import Buttons
+from slimeneat.networks.activations import SIGMOID
 from slimeneat.networks.files import Weight, document_from_genome, genome_from_document
+from slimeneat.networks.genomes import Genomes
 
 
 class Button(Model):
@@ -36,11 +38,20 @@ class PlayerSection(Model):
     _known_features = field_validator("features")(check_features)
 
 
-def player_from_document(document: dict[str, Any], origin: object) -> Players:
-    genome = genome_from_document(document, origin)
-    if document.get("player") is None and ("layers" not in document or genome.outputs != len(Buttons._fields)):
-        raise InputError(f"{origin} is a network but not a volleyball player: it has no 'player' section")
-    section = validate(PlayerSection, document.get("player") or {}, f"{origin}: player")
+def player_from_document(
+    document: dict[str, Any], origin: object, observation: str | None = None, threshold: float | None = None
+) -> Players:
+    """The last two stand in for a `player` section that the document lacks."""
+    genome, given = genome_from_document(document, origin), document.get("player")
+    if given is None:
+        if document.get("model") or genome.outputs != len(Buttons._fields):
+            raise InputError(f"{origin} is a network but not a volleyball player: it has no 'player' section")
+        if not observation and genome.inputs != len(STATE):
+            raise InputError(
+                f"{origin} is not a volleyball player until --observation names its {genome.inputs} inputs"
+            )
+        given = _assumed_section(genome, "layers" in document, observation, threshold)
+    section = validate(PlayerSection, given, f"{origin}: player")
     triggers = tuple(
         button.trigger() if button else NEVER for button in (section.forward, section.backward, section.jump)
     )
@@ -51,6 +62,17 @@ def player_from_document(document: dict[str, Any], origin: object) -> Players:
     if (last := max(trigger.output for trigger in triggers)) >= genome.outputs:
         raise InputError(f"{origin}: a button reads output {last}, but the outputs are 0 to {genome.outputs - 1}")
     return Players(genome, Controls(tuple(section.features), triggers))
+
+
+def _assumed_section(
+    genome: Genomes, layered: bool, observation: str | None, threshold: float | None
+) -> dict[str, Any]:
+    check_choice("observation", observation or "state", OBSERVATIONS)
+    if threshold is None:  # a sigmoid is always above 0, though for layered files that is the documented rule
+        is_sigmoid = genome.genes["activation"][genome.node_mask & ~genome.hidden_mask] == SIGMOID
+        threshold = 0.5 if is_sigmoid.all() and not layered else 0.0
+    buttons = {name: {"output": output, "above": threshold} for output, name in enumerate(Buttons._fields)}
+    return {"features": list(OBSERVATIONS[observation or "state"]), **buttons}
 
 
 def document_from_player(player: Players) -> dict[str, Any]:

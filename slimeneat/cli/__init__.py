@@ -8,14 +8,15 @@ import click
 
 from slimeneat.cli.common import INTERRUPTED
 from slimeneat.cli.evaluate import evaluate
-from slimeneat.cli.supervised import compare, fit, parity, predict
+from slimeneat.cli.studies import compare, self_rate
+from slimeneat.cli.supervised import fit, parity, predict
 from slimeneat.cli.train import train
 from slimeneat.cli.watch import play, report, watch
 from slimeneat.errors import InputError, MissingExtraError
 
 
 @click.group(
-    commands=[train, evaluate, watch, play, report, parity, fit, predict, compare],
+    commands=[train, evaluate, watch, play, report, parity, fit, predict, compare, self_rate],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="slimeneat")

@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,14 +18,27 @@ from slimeneat.errors import InputError
 
 if TYPE_CHECKING:
     from slimeneat.agents.agent import Agent
+    from slimeneat.agents.env_agents import EnvAgent
 
 INTERRUPTED = 130  # the shell's exit status for Ctrl-C
 PATH = click.Path(path_type=Path)
 SEED = click.IntRange(0, 2**63 - 1)
-opponent_option = click.option(
-    "--opponent", default="baseline", metavar="AGENT", show_default=True, help="Who plays on the left."
-)
+
+
+def look_in_current_folder() -> None:
+    """For a module that the user has named, as `python -m` would."""
+    sys.path.insert(0, str(Path.cwd()))
+
+
+def _importable(_context: click.Context, _option: click.Parameter, env: str | None) -> str | None:
+    if env and ":" in env:
+        look_in_current_folder()
+    return env
+
+
+opponent_option = click.option("--opponent", metavar="AGENT", help="Who plays on the left.  [default: baseline]")
 seed_option = click.option("--seed", type=SEED, default=0, metavar="N", help="Decides the serves.  [default: 0]")
+env_option = click.option("--env", metavar="ID", callback=_importable, help="A Gymnasium env in place of volleyball.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 out_option = click.option("--out", type=PATH, metavar="DIR", help="A new run folder.  [default: runs/1, runs/2, ...]")
 
@@ -35,8 +49,10 @@ def run_options(seconds: float) -> Callable[[Callable[..., None]], Callable[...,
     return lambda command: seed(limit(out_option(command)))
 
 
-def hardware_options(default_device: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Add --device, --backend and --threads, and hand the command the `backend` that they choose."""
+def hardware_options(
+    default_device: str, with_ray: bool = False
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Add --device, --backend, --threads and perhaps --ray, and hand the command the `backend` that they choose."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default=default_device, show_default=True)
@@ -45,25 +61,57 @@ def hardware_options(default_device: str) -> Callable[[Callable[..., None]], Cal
             "--threads", type=click.IntRange(1, 1024), metavar="N", help="CPU threads.  [default: every core]"
         )
         @functools.wraps(command)
-        def with_backend(device: str, backend: str | None, threads: int | None, **options: Any) -> None:
+        def with_backend(
+            device: str, backend: str | None, threads: int | None, ray: str | None = None, **options: Any
+        ) -> None:
+            from slimeneat.compute.cluster import connect
             from slimeneat.compute.device import choose_backend
 
-            command(
-                backend=choose_backend(device, backend, threads, functools.partial(click.echo, err=True)), **options
-            )
+            if ray or options.get("env"):
+                if device == "cuda" or backend == "torch":
+                    raise InputError(f"{'--ray' if ray else '--env'} runs only on the numba back end, on the CPU")
+                device = "cpu"
+            chosen = choose_backend(device, backend, threads, functools.partial(click.echo, err=True))
+            with connect(ray, threads) as cluster:
+                command(backend=replace(chosen, cluster=cluster), **options)
 
-        return with_backend
+        ray = click.option("--ray", metavar="ADDRESS", help="Play on this Ray cluster; `local` starts one.")
+        return ray(with_backend) if with_ray else with_backend
 
     return decorate
 
 
-def resolve_agent(spec: str) -> Agent:
+def import_options(command: Callable[..., None]) -> Callable[..., None]:
+    """For files that hold a bare network, such as neat-python's exports."""
+    observation = click.option(
+        "--observation",
+        metavar="NAME",
+        help="What a bare network reads: state, relative, aiming or dx.  [default: state]",
+    )
+    threshold = click.option(
+        "--threshold", type=float, help="Where its outputs press their buttons.  [default: 0; for sigmoids, 0.5]"
+    )
+    return observation(threshold(command))
+
+
+def env_agent(spec: str, env: str | None, opponent: str | None) -> EnvAgent | None:
+    """The agent, if `--env` or its own file makes it one for another env than volleyball."""
+    from slimeneat.agents.env_agents import load_env_agent
+    from slimeneat.agents.loading import agent_file
+
+    agent = load_env_agent(Path(spec), env) if env or (Path(spec).exists() and agent_file(spec)) else None
+    if agent and opponent:
+        raise InputError(f"{agent.env.id} has no --opponent")
+    return agent
+
+
+def resolve_agent(spec: str, **assumed: Any) -> Agent:
     """An AGENT as typed on the command line, where `module:attribute` also names a Python object or its class."""
     from slimeneat.agents.loading import load_agent
 
     if not re.fullmatch(r"[\w.]+:[\w.]+", spec) or Path(spec).exists():
-        return load_agent(spec)
-    sys.path.insert(0, str(Path.cwd()))
+        return load_agent(spec, **assumed)
+    look_in_current_folder()
     try:
         found = pkgutil.resolve_name(spec)
     except (ImportError, AttributeError, ValueError) as error:

@@ -4,30 +4,61 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from slimeneat.cli import common
+from slimeneat.errors import InputError
+from slimeneat.markdown import markdown_table
 
 if TYPE_CHECKING:
     from slimeneat.compute.device import Backend
 
 
 @click.command("eval")
-@click.argument("agent")
+@click.argument("agents", metavar="AGENT...", nargs=-1, required=True)
 @common.opponent_option
-@click.option("--games", type=int, default=1000, show_default=True, help="How many games to play.")
+@common.env_option
+@click.option("--games", type=int, help="How many games to play.  [default: 1000; on another env, 100]")
 @common.seed_option
+@common.import_options
 @common.json_option
-@common.hardware_options("cpu")
-def evaluate(agent: str, opponent: str, games: int, seed: int, as_json: bool, backend: Backend) -> None:
-    """Score an agent on games that no training run plays.
+@common.hardware_options("cpu", with_ray=True)
+def evaluate(
+    agents: tuple[str, ...],
+    opponent: str | None,
+    env: str | None,
+    games: int | None,
+    seed: int,
+    as_json: bool,
+    backend: Backend,
+    **assumed: Any,
+) -> None:
+    """Score an agent on games that no training run plays. Several agents play a round robin.
 
-    AGENT is baseline, random, a network file, a run folder or module:attribute.
+    AGENT is champion, selfplay, dx, baseline, random, a network file, a run folder or module:attribute.
     """
     from slimeneat.agents import evaluation
 
+    terms: dict[str, Any] = {"seed": seed, "backend": backend} | ({} if games is None else {"games": games})
     with common.compile_notice():
-        result = evaluation.evaluate(common.resolve_agent(agent), common.resolve_agent(opponent), games, seed, backend)
-    click.echo(json.dumps(asdict(result)) if as_json else f"{agent} against {opponent}: {result}")
+        if len(agents) > 1:
+            if opponent or env:
+                raise InputError("a round robin takes no --opponent or --env: its agents play each other at volleyball")
+            _round_robin({spec: common.resolve_agent(spec, **assumed) for spec in agents}, terms, as_json)
+            return
+        if policy := common.env_agent(agents[0], env, opponent):
+            setting, result = f"on {policy.env.id}", evaluation.evaluate_on_env(policy, **terms)
+        else:
+            right, left = (common.resolve_agent(spec, **assumed) for spec in (agents[0], opponent or "baseline"))
+            setting, result = f"against {opponent or 'baseline'}", evaluation.evaluate(right, left, **terms)
+    click.echo(json.dumps(asdict(result)) if as_json else f"{agents[0]} {setting}: {result}")
+
+
+def _round_robin(agents: dict[str, Any], terms: dict[str, Any], as_json: bool) -> None:
+    from slimeneat.agents.tournament import round_robin, standings
+
+    results = round_robin(agents, **terms)
+    rows = [{"agent": right, "opponent": left, **asdict(result)} for (right, left), result in results.items()]
+    click.echo(json.dumps(rows) if as_json else markdown_table(standings(results)).rstrip())

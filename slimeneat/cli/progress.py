@@ -3,14 +3,14 @@
 import time
 from collections import deque
 from collections.abc import Callable
+from typing import Any
 
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
 from slimeneat.compute.device import Backend
-from slimeneat.training.volleyball.generations import Metrics
-from slimeneat.training.volleyball.state import State
+from slimeneat.training.state import Metrics, State
 
 _LIVE_EVERY, _LOG_EVERY, _RATE_WINDOW = 0.2, 5.0, 20
 
@@ -36,7 +36,7 @@ class StatusLine:
 
 
 class Progress(StatusLine):
-    """Of a volleyball run."""
+    """Of `train`."""
 
     def __init__(self, backend: Backend) -> None:
         super().__init__(backend)
@@ -46,12 +46,12 @@ class Progress(StatusLine):
     def has_begun(self) -> bool:
         return bool(self._recent)
 
-    def update(self, state: State, metrics: Metrics) -> None:
+    def update(self, state: State[Any], metrics: Metrics) -> None:
         self._recent.append(metrics)
         self.show(lambda: _describe(state, self._recent[0], metrics), always=state.is_finished)
 
 
-def _describe(state: State, earlier: Metrics, now: Metrics) -> str:
+def _describe(state: State[Any], earlier: Metrics, now: Metrics) -> str:
     config, seconds, generations = state.config, now.seconds - earlier.seconds, now.generation - earlier.generation
     rate = (now.steps - earlier.steps) / seconds if generations else now.steps_per_second
     pace = seconds / generations if generations else now.seconds / now.generation
@@ -59,10 +59,7 @@ def _describe(state: State, earlier: Metrics, now: Metrics) -> str:
         config.seconds - now.seconds if config.seconds else float("inf"),
         (config.generations - now.generation) * pace if config.generations else float("inf"),
     )
-    score = (
-        f"no drop {now.champion_score:.0%}" if config.fitness.goal == "survival" else f"score {now.champion_score:+.2f}"
-    )
     return (
-        f"gen {now.generation} | {score} | {now.species} species | {now.hidden:.0f} hidden, {now.edges:.0f} edges"
-        f" | {rate / 1e6:.3g}M steps/s | {max(left, 0):.0f} s left"
+        f"gen {now.generation} | {state.describe_score()} | {now.species} species"
+        f" | {now.hidden:.0f} hidden, {now.edges:.0f} edges | {rate / 1e6:.3g}M steps/s | {max(left, 0):.0f} s left"
     )

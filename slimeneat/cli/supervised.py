@@ -1,4 +1,4 @@
-"""`slimeneat parity`, `fit`, `predict` and `compare`"""
+"""`slimeneat parity`, `fit` and `predict`"""
 
 from __future__ import annotations
 
@@ -152,24 +152,3 @@ def _as_cell(value: str | float) -> str:
     if not isinstance(value, str):
         return f"{value:.10g}" if isinstance(value, float) else str(value)
     return f"'{value}" if re.match(r"[-+=@\t\r]", value) and not re.fullmatch(r"[-+][\d.]+", value) else value
-
-
-@click.command()
-@click.option("--bits", type=click.IntRange(2, 8), default=6, show_default=True, help="The size of the parity table.")
-@click.option("--seeds", type=click.IntRange(1, 1000), default=10, show_default=True, help="Attempts per arm.")
-@click.option("--population", type=click.IntRange(10, 10_000), default=100, show_default=True)
-@click.option("--generations", type=click.IntRange(1), default=100, show_default=True, help="Each attempt's budget.")
-@common.out_option
-def compare(out: Path | None, **study: int) -> None:
-    """A matched study against neat-python, as a table and a plot."""
-    from slimeneat.training.runs import unused_folder
-    from slimeneat.training.supervised import comparison
-
-    def observe(attempt: comparison.Attempt) -> None:
-        outcome = "solved" if attempt.solved else "not solved"
-        click.echo(f"seed {attempt.seed} | {attempt.arm} | {outcome} in {attempt.seconds:.2f} s", err=True)
-
-    folder = out or unused_folder()
-    with common.compile_notice():
-        click.echo(comparison.compare(folder, comparison.attempts(**study), observe), nl=False)
-    click.echo(f"Saved in {folder}", err=True)

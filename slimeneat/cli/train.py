@@ -7,6 +7,7 @@ import shlex
 import signal
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,11 +19,11 @@ from slimeneat.errors import InputError
 if TYPE_CHECKING:
     from slimeneat.cli.progress import Progress
     from slimeneat.compute.device import Backend
-    from slimeneat.training.volleyball.config import Config
 
 
 @click.command()
-@click.option("--preset", metavar="NAME", help="default, classic, dx or dx-layered.")
+@click.option("--preset", metavar="NAME", help="default, record, selfplay, classic, dx or dx-layered.")
+@common.env_option
 @click.option("--config", "file", type=common.PATH, metavar="FILE.toml", help="Settings laid over the preset.")
 @click.option(
     "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="One setting, such as population.size=128."
@@ -37,48 +38,42 @@ if TYPE_CHECKING:
 @click.option("--generations", type=click.IntRange(1), help="The run's total, also on resume. Lifts the time limit.")
 @common.out_option
 @click.option("--resume", type=common.PATH, metavar="DIR", help="Continue this run exactly where it stopped.")
-@common.hardware_options("auto")
+@common.hardware_options("auto", with_ray=True)
 def train(
     print_config: bool,
     seconds: float | None,
     generations: int | None,
     backend: Backend,
+    env: str | None,
     out: Path | None,
     resume: Path | None,
     **settings: Any,
 ) -> None:
     """Evolve a player. Ctrl-C saves the run and stops."""
+    from slimeneat.cli.progress import Progress
+    from slimeneat.training import tasks, trainer
     from slimeneat.training.runs import unused_folder
-    from slimeneat.training.volleyball.config import build_config
 
     limits: dict[str, Any] = {"seconds": seconds, "generations": generations}
     given = {name: value for name, value in settings.items() if value not in (None, ())}
     if resume and (given or out or print_config):
         raise InputError("a resumed run keeps its settings and folder; only its limits and hardware may change")
-    config = None if resume else build_config(device=backend.device, **given, **limits)
+    config = None if resume else tasks.configure(env, backend.device, **given, **limits)
     if config and print_config:
         click.echo(config.to_toml(), nl=False)
-    else:
-        with common.compile_notice():
-            _train(config, resume or out or unused_folder(), backend, limits)
-
-
-def _train(config: Config | None, folder: Path, backend: Backend, limits: dict[str, Any]) -> None:
-    from slimeneat.agents.agent import NetworkAgent
-    from slimeneat.agents.evaluation import evaluate
-    from slimeneat.cli.progress import Progress
-    from slimeneat.training.volleyball import trainer
-
-    with closing(Progress(backend)) as progress, _interruptible(folder, progress):
-        if config:
-            state = trainer.train(config, folder, backend, progress.update)
-        else:
-            state = trainer.resume(folder, backend, progress.update, **limits)
-    if not progress.has_begun:
-        click.echo("This run has reached its limit; --seconds or a higher --generations takes it further.", err=True)
-    champion, opponent = NetworkAgent(state.champion.player), NetworkAgent(state.opponent)
-    result = evaluate(champion, opponent, seed=state.config.seed, backend=backend)
-    click.echo(f"{folder} against {state.config.opponent}: {result}")
+        return
+    folder = resume or out or unused_folder()
+    with common.compile_notice():
+        with closing(Progress(backend)) as progress, _interruptible(folder, progress):
+            if config:
+                state = trainer.train(tasks.initial(config), folder, backend, progress.update)
+            else:
+                state = trainer.resume(folder, partial(tasks.restore, env=env), backend, progress.update, **limits)
+        if not progress.has_begun:
+            click.echo(
+                "This run has reached its limit; --seconds or a higher --generations takes it further.", err=True
+            )
+        click.echo(f"{folder} {tasks.final_score(state, backend)}")
     click.echo(f"Watch it with: slimeneat watch {shlex.quote(str(folder))}", err=True)
 
 

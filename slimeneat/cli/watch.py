@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,45 +18,56 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("agent", default="baseline")
+@click.argument("agent", default="champion")
 @common.opponent_option
+@common.env_option
 @common.seed_option
-@click.option("--steps", type=click.IntRange(1, 3000), default=3000, metavar="N", help="Stop the game after this many.")
+@common.import_options
+@click.option("--steps", type=click.IntRange(1), metavar="N", help="Stop the game after this many.")
 @click.option("--save", "file", type=common.PATH, metavar="FILE", help="Write a .json replay, .gif or .mp4; no window.")
-def watch(agent: str, opponent: str, seed: int, steps: int, file: Path | None) -> None:
+def watch(
+    agent: str, opponent: str | None, env: str | None, seed: int, steps: int | None, file: Path | None, **assumed: Any
+) -> None:
     """Show a game in a window.
 
-    AGENT is baseline, random, a network file, module:attribute, a replay, or a run folder, whose earlier champions
-    are a key press away.
+    AGENT is champion (the default), selfplay, dx, baseline, random, a network file, module:attribute, a replay, or a
+    run folder, whose earlier champions are a key press away.
     """
-    from slimeneat.replays import saving, viewer
+    from slimeneat.files import read_document
+    from slimeneat.game.rules import MAX_STEPS
+    from slimeneat.replays import other_envs, replay, saving, viewer
 
-    if file:
-        saving.check_destination(file)
+    path = Path(agent)
+    document = read_document(path, json.loads, "a network or replay") if path.is_file() else {}
     with common.compile_notice():
-        games = _games(agent, opponent, seed, steps)
+        if document.get("format") != replay.FORMAT and (policy := common.env_agent(agent, env, opponent)):
+            other_envs.watch(policy, seed, steps, file)
+            return
+        if file:
+            saving.check_destination(file)
+        steps = min(steps or MAX_STEPS, MAX_STEPS)
+        if document.get("format") == replay.FORMAT:
+            saved = replay.replay_from_document(document, path)
+            games: list[Callable[[], Replay]] = [partial(replace, saved, scenes=saved.scenes[: steps + 1])]
+        else:
+            games = _games(agent, opponent or "baseline", seed, steps, assumed)
         if file:
             saving.save(games[-1](), file)
         else:
             viewer.show(games)
 
 
-def _games(spec: str, opponent: str, seed: int, steps: int) -> list[Callable[[], Replay]]:
-    from slimeneat.files import read_document
+def _games(spec: str, opponent: str, seed: int, steps: int, assumed: dict[str, Any]) -> list[Callable[[], Replay]]:
     from slimeneat.replays import replay
     from slimeneat.training.run_log import champions_of
 
     def game(agent: str, name: str) -> Replay:
-        return replay.record(common.resolve_agent(agent), common.resolve_agent(opponent), (name, opponent), seed, steps)
+        right, left = (common.resolve_agent(side, **assumed) for side in (agent, opponent))
+        return replay.record(right, left, (name, opponent), seed, steps)
 
-    path = Path(spec)
-    if (
-        path.is_file()
-        and (document := read_document(path, json.loads, "a network or replay")).get("format") == replay.FORMAT
-    ):
-        saved = replay.replay_from_document(document, path)
-        return [partial(replay.Replay, saved.right_name, saved.left_name, saved.scenes[: steps + 1])]
-    earlier = [partial(game, str(file), f"{spec}, generation {number}") for number, file in champions_of(path).items()]
+    earlier = [
+        partial(game, str(file), f"{spec}, generation {number}") for number, file in champions_of(Path(spec)).items()
+    ]
     return [*earlier[:-1], partial(game, spec, spec)]
 
 
@@ -63,17 +75,18 @@ def _games(spec: str, opponent: str, seed: int, steps: int) -> list[Callable[[],
 @click.argument("agent", default="baseline")
 @click.option("--two-players", is_flag=True, help="A second person plays on the left, with A, W and D.")
 @common.seed_option
+@common.import_options
 @click.option(
     "--save", "file", type=common.PATH, metavar="FILE", help="Keep the last game as a .json replay, .gif or .mp4."
 )
-def play(agent: str, two_players: bool, seed: int, file: Path | None) -> None:
+def play(agent: str, two_players: bool, seed: int, file: Path | None, **assumed: Any) -> None:
     """Play against an agent with the arrow keys."""
     from slimeneat.replays import human, saving
 
     if file:
         saving.check_destination(file)
     with common.compile_notice():
-        last = human.play(None if two_players else common.resolve_agent(agent), agent, seed)
+        last = human.play(None if two_players else common.resolve_agent(agent, **assumed), agent, seed)
         if file:
             saving.save(last, file)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
 
+from slimeneat.compute.cluster import Cluster
 from slimeneat.compute.threads import core_count
 from slimeneat.errors import InputError
 
@@ -17,8 +18,11 @@ class Backend:
     name: str = "numba"
     device: str = "cpu"
     threads: int | None = None  # None takes every core
+    cluster: Cluster | None = None  # its machines play the games, in place of this one
 
     def __str__(self) -> str:
+        if self.cluster:
+            return f"ray ×{self.cluster.cores}"
         if self.device == "cuda":
             import torch
 

@@ -119,11 +119,11 @@ define(_power_of_two, 1, Lanes, _emit_power_of_two)
 @overload(tanh, jit_options=INLINED, strict=False)
 def _tanh_on_lanes(x: Any) -> Any:
     def minimax_ratio(x: Batch) -> Batch:
-        x = clip(x, -6.85, 6.85)
+        x = clip(x, -7.6, 7.6)
         s = x * x
-        above = fma(fma(fma(s, 3.9300978742e-06, 2.2770072909e-03), s, 1.2302203855e-01), s, 9.9999568833e-01)
-        below = fma(fma(fma(s, 1.4235282158e-04, 2.1072266285e-02), s, 4.5634052634e-01), s, 1.0)
-        return x * above / below
+        above = fma(fma(fma(s, 1.1844756115e-05, 2.9886088883e-03), s, 1.2960336873e-01), s, 9.9999990654e-01)
+        below = fma(fma(fma(s, 2.5946443992e-07, 2.4403713790e-04), s, 2.3968348659e-02), s, 4.6293592003e-01)
+        return x * above / fma(below, s, 1.0)
 
     return minimax_ratio
 

@@ -53,11 +53,12 @@ class Aiming(NamedTuple):
 
 STATE = tuple(f"{body}_{part}" for body in View._fields for part in Body._fields)
 FEATURES = STATE + Derived._fields + Aiming._fields
+_RELATIVE = (*Derived._fields, "own_vy", "opponent_vx")
 OBSERVATIONS = {
     "state": STATE,
     "dx": ("dx",),
-    "relative": (*Derived._fields, "own_vy", "opponent_vx"),
-    "aiming": (*Derived._fields, *Aiming._fields, "own_vy", "opponent_vx", "opponent_vy"),
+    "relative": _RELATIVE,
+    "aiming": (*_RELATIVE, "opponent_vy", *Aiming._fields),
 }
 
 

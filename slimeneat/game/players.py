@@ -61,9 +61,9 @@ class Results(NamedTuple):
     clean_steps: np.ndarray
 
     @staticmethod
-    def joined(parts: Sequence["Results"]) -> "Results":
-        """The same players over all the parts' games."""
-        return Results(*np.concatenate(parts, axis=-1))
+    def joined(parts: Sequence["Results"], axis: int = -1) -> "Results":
+        """End to end, along the games or, with axis 0, the players."""
+        return Results(*(np.concatenate(field, axis) for field in zip(*parts, strict=True)))
 
     @property
     def score(self) -> np.ndarray:

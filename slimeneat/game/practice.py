@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from slimeneat.compute.jit import kernel, rule
-from slimeneat.compute.lanes import PARTIAL_SUMS, WIDTH, load, splat, store, zeroed_rows
+from slimeneat.compute.lanes import WIDTH, load, splat, store, zeroed_rows
 from slimeneat.compute.ops import fma, where
 from slimeneat.compute.threads import run_in_chunks
 from slimeneat.game import blocks
@@ -29,7 +29,7 @@ from slimeneat.game.blocks import (
 )
 from slimeneat.game.rules import GROUND, STATE_SCALE
 from slimeneat.networks.activations import SIGMOID, activate
-from slimeneat.networks.numba_backward import backpropagate
+from slimeneat.networks.numba_backward import backpropagate, collect, zeroed_sums
 from slimeneat.networks.numba_step import step_network
 
 STRETCH = 32  # steps between updates
@@ -91,7 +91,7 @@ class Practice:
 
 def _work_space(players: Lineup, critic: Lineup) -> tuple[np.ndarray, ...]:
     histories = zeroed_rows(STRETCH + 1, players.slots), zeroed_rows(STRETCH + 1, critic.slots)
-    sums = zeroed_rows(max(players.parameters, critic.parameters)).reshape(-1, PARTIAL_SUMS)
+    sums = zeroed_sums(max(players.parameters, critic.parameters))
     return *histories, zeroed_rows(STRETCH, _NOTES), zeroed_rows(max(players.slots, critic.slots)), sums
 
 
@@ -129,9 +129,9 @@ def _practise(
                 _step_with_noise(block, noise[jobs[job, 2] + 3 * step :], rewards.loss_weight, notes[step])
         _to_advantages(notes, estimates, critic.plans[0].slot[0], rewards)
         _teach_player(players, player, thoughts, notes, slopes, sums)
-        _collect(sums, player_gradient[job])
+        collect(sums, player_gradient[job])
         _teach_critic(critic, estimates, notes, jobs[job, 2] % _CRITIC_EVERY, slopes, sums)
-        _collect(sums, critic_gradient[job])
+        collect(sums, critic_gradient[job])
 
 
 @rule
@@ -185,13 +185,3 @@ def _teach_critic(
     for step in range(first, STRETCH, _CRITIC_EVERY):
         store(slopes, plan.slot[0], load(notes[step], _REWARD))
         backpropagate(estimates[step], slopes, FEATURE_ROWS, plan.node_count, critic.nodes[0], critic.edges[0], sums)
-
-
-@rule
-def _collect(sums: np.ndarray, gradient: np.ndarray) -> None:
-    for row in range(len(gradient)):
-        total = np.float32(0)
-        for part in range(PARTIAL_SUMS):
-            total += sums[row, part]
-            sums[row, part] = 0
-        gradient[row] = total

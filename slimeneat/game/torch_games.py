@@ -45,13 +45,9 @@ def overwrite(game: Game, new: Game) -> None:
 
 def features(seen: View, left: bool, names: tuple[str, ...]) -> Tensor:
     view = rules.other_side(seen) if left else seen
-    table = (
-        *view.own,
-        *view.ball,
-        *view.opponent,
-        *derive(view),
-        *(aim(view) if set(names) & set(Aiming._fields) else ()),
-    )
+    table = [*view.own, *view.ball, *view.opponent, *derive(view)]
+    if any(name in Aiming._fields for name in names):
+        table += aim(view)
     return torch.stack([table[FEATURES.index(name)] for name in names])
 
 

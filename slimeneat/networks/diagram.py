@@ -38,25 +38,30 @@ def diagram(genome: Genomes, input_names: Sequence[str], output_names: Sequence[
     labels = [names[node] if node < len(names) else str(node) for node in ids]
 
     column = (np.arange(len(ids)) >= genome.inputs).astype(int)
+    incoming = _groups(target, len(ids))
     for node in range(genome.inputs, len(ids)):  # slots are in evaluation order
-        column[node] += column[source[(target == node) & ~delayed]].max(initial=0)
+        column[node] += column[source[incoming[node][~delayed[incoming[node]]]]].max(initial=0)
     column[outputs] = np.delete(column, outputs).max() + 1
     column = np.unique(column, return_inverse=True)[1]
-    position = np.stack((column / column.max(), _heights(column, outputs, source, target)), axis=1)
+    position = np.stack(
+        (column / column.max(), _heights(column, outputs, [source[edges] for edges in incoming])), axis=1
+    )
     return Diagram(genome.inputs, outputs, labels, position, source, target, edges["weight"], delayed)
 
 
-def _heights(column: np.ndarray, outputs: np.ndarray, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+def _groups(keys: np.ndarray, count: int) -> list[np.ndarray]:
+    """For each of `range(count)`, where `keys` has it."""
+    return np.split(keys.argsort(kind="stable"), np.bincount(keys, minlength=count).cumsum()[:-1])
+
+
+def _heights(column: np.ndarray, outputs: np.ndarray, sources: list[np.ndarray]) -> np.ndarray:
     """Each column is spread evenly, in the order of its nodes' sources' mean height, which untangles most edges."""
-    height = np.full(len(column), 0.5)
-    for number in range(column.max() + 1):
-        nodes = outputs if number == column.max() else np.flatnonzero(column == number)
+    height, last = np.full(len(column), 0.5), column.max()
+    for number, nodes in enumerate([*_groups(column, last + 1)[:-1], outputs]):
         shift = 0.5
-        if 0 < number < column.max():
-            pull = [np.r_[height[source[target == node]], 0.5].mean() for node in nodes]
-            nodes, shift = (
-                nodes[np.argsort(pull, kind="stable")],
-                0.2 + 0.6 * (number * 0.618 % 1),
-            )  # so rows never line up
+        if 0 < number < last:
+            pull = [(height[sources[node]].sum() + 0.5) / (len(sources[node]) + 1) for node in nodes]
+            nodes = nodes[np.argsort(pull, kind="stable")]
+            shift = 0.2 + 0.6 * (number * 0.618 % 1)  # so rows never line up
         height[nodes] = (np.arange(len(nodes)) + shift) / len(nodes)
     return height

@@ -21,8 +21,10 @@ from slimeneat.networks.genomes import (
     source_of,
     target_of,
 )
+from slimeneat.networks.neat_python import Export
 
 FORMAT, LAYERS_FORMAT, VERSION = "slimeneat-network", "slimeneat-layers", 1
+CHAMPION_FILE = "champion.json"
 
 Weight = Annotated[float, Field(ge=-LIMIT, le=LIMIT)]
 NodeId = Annotated[int, Field(ge=0, lt=MAX_NODE_ID)]
@@ -51,6 +53,7 @@ class Graph(Model):
     edges: list[Edge] = Field(max_length=MAX_GENES)
     player: dict[str, Any] | None = None  # read by slimeneat.agents
     model: dict[str, Any] | None = None  # read by slimeneat.training.supervised
+    env: dict[str, Any] | None = None  # read by slimeneat.agents
     about: dict[str, Any] = Field(default={})  # free notes
 
     @model_validator(mode="after")
@@ -121,7 +124,12 @@ class Layers(Model):
 
 
 def read_network_document(path: Path) -> dict[str, Any]:
-    return read_document(path, json.loads, "a network file")
+    """Of a file, or of a run folder's champion. neat-python's export comes back as one of our graphs."""
+    path = path / CHAMPION_FILE if path.is_dir() else path
+    document = read_document(path, json.loads, "a network file")
+    if "network_type" in document:
+        return {"format": FORMAT, "version": VERSION, **validate(Export, document, path).graph()}
+    return document
 
 
 def genome_from_document(document: dict[str, Any], origin: object) -> Genomes:
@@ -139,23 +147,16 @@ def genome_from_document(document: dict[str, Any], origin: object) -> Genomes:
 
 
 def document_from_genome(genome: Genomes) -> dict[str, Any]:
+    node_fields = genome.genes[genome.node_mask][["innovation", "activation", "weight", "leak"]].tolist()
     nodes = [
-        {
-            "id": int(target_of(gene["innovation"])),
-            "activation": ACTIVATIONS[gene["activation"]],
-            "bias": _shortest(gene["weight"]),
-            "leak": _shortest(gene["leak"]),
-        }
-        for gene in genome.genes[genome.node_mask]
+        {"id": target_of(key), "activation": ACTIVATIONS[activation], "bias": _shortest(bias), "leak": _shortest(leak)}
+        for key, activation, bias, leak in node_fields
     ]
+    keys, weights = (genome.genes[field][genome.enabled_edge_mask] for field in ("innovation", "weight"))
+    edge_fields = (part.tolist() for part in (source_of(keys), target_of(keys), weights, is_delayed(keys)))
     edges = [
-        {
-            "source": int(source_of(gene["innovation"])),
-            "target": int(target_of(gene["innovation"])),
-            "weight": _shortest(gene["weight"]),
-            "delayed": bool(is_delayed(gene["innovation"])),
-        }
-        for gene in genome.genes[genome.enabled_edge_mask]
+        {"source": source, "target": target, "weight": _shortest(weight), "delayed": delayed}
+        for source, target, weight, delayed in zip(*edge_fields, strict=True)
     ]
     shape = {"inputs": genome.inputs, "outputs": genome.outputs}
     return {"format": FORMAT, "version": VERSION, **shape, "nodes": nodes, "edges": edges}
@@ -164,14 +165,14 @@ def document_from_genome(genome: Genomes) -> dict[str, Any]:
 def dump_document(document: dict[str, Any]) -> str:
     """JSON with one node or edge per line."""
 
-    def dump(value: Any) -> str:
-        if isinstance(value, list) and value:
-            return "[\n    " + ",\n    ".join(map(json.dumps, value)) + "\n  ]"
+    def dump(key: str, value: Any) -> str:
+        if key in ("nodes", "edges") and value:
+            return "[\n    " + json.dumps(value)[1:-1].replace("}, {", "},\n    {") + "\n  ]"
         return json.dumps(value)
 
-    return "{\n" + ",\n".join(f'  "{key}": {dump(value)}' for key, value in document.items()) + "\n}\n"
+    return "{\n" + ",\n".join(f'  "{key}": {dump(key, value)}' for key, value in document.items()) + "\n}\n"
 
 
-def _shortest(value: np.float32) -> float:
+def _shortest(value: float) -> float:
     """Nine digits always identify a float32."""
     return float(f"{value:.9g}")

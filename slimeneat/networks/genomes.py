@@ -146,6 +146,10 @@ class Genomes:
         """What the size penalty counts."""
         return self.hidden_counts() + self.edge_counts()
 
+    def remembers(self) -> bool:
+        """Whether any genome has a delayed edge or a leak."""
+        return bool(is_delayed(self.genes["innovation"]).any() or self.genes["leak"].any())
+
     def take(self, members: ArrayLike) -> Genomes:
         members = np.asarray(members, np.int64)
         sizes = self.sizes[members]

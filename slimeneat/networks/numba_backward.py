@@ -2,20 +2,18 @@
 
 import numpy as np
 
-from slimeneat.compute.jit import routine
-from slimeneat.compute.lanes import add_product, load, splat, store
+from slimeneat.compute.jit import kernel, routine, rule
+from slimeneat.compute.lanes import PARTIAL_SUMS, add_product, block_count, load, splat, store, zeroed_rows
 from slimeneat.compute.ops import fma, where
 from slimeneat.networks.activations import IDENTITY, RELU, TANH
-from slimeneat.networks.genomes import Genomes, is_delayed
-from slimeneat.networks.numba_step import Index
+from slimeneat.networks.genomes import Genomes
+from slimeneat.networks.numba_step import Index, step_network
 
 DIFFERENTIABLE = (TANH, RELU, IDENTITY)  # the activations whose slope follows from their value
 
 
 def is_differentiable(genomes: Genomes) -> bool:
-    genes = genomes.genes
-    remembers = is_delayed(genes["innovation"]).any() or genes["leak"].any()
-    return not remembers and bool(np.isin(genes["activation"], DIFFERENTIABLE).all())
+    return not genomes.remembers() and bool(np.isin(genomes.genes["activation"], DIFFERENTIABLE).all())
 
 
 @routine
@@ -47,3 +45,43 @@ def backpropagate(
             add_product(edge_sums, edge, slope, load(values, source))
             if source >= inputs:
                 store(slopes, source, fma(slope, edges[edge].weight, load(slopes, source)))
+
+
+def zeroed_sums(parameters: int) -> np.ndarray:
+    return zeroed_rows(block_count(parameters * PARTIAL_SUMS)).reshape(-1, PARTIAL_SUMS)
+
+
+@rule
+def collect(sums: np.ndarray, gradient: np.ndarray) -> None:
+    """Empty `sums` into `gradient`."""
+    for row in range(len(gradient)):
+        total = np.float32(0)
+        for part in range(PARTIAL_SUMS):
+            total += sums[row, part]
+            sums[row, part] = 0
+        gradient[row] = total
+
+
+@kernel
+def squared_error_gradients(
+    blocks: np.ndarray,
+    node_count: np.ndarray,
+    nodes: np.ndarray,
+    edges: np.ndarray,
+    outputs: np.ndarray,
+    values: np.ndarray,
+    slopes: np.ndarray,
+    sums: np.ndarray,
+    gradients: np.ndarray,
+) -> None:
+    """For each network, the direction that lowers its one output's error. A block holds inputs, target and weight."""
+    inputs = blocks.shape[1] - 2
+    for i in range(len(nodes)):
+        for number in range(len(blocks)):
+            block = blocks[number]
+            for slot in range(inputs):
+                store(values, slot, load(block, slot))
+            step_network(values, inputs, node_count[i], nodes[i], edges[i])
+            store(slopes, outputs[i, 0], (load(block, inputs) - load(values, outputs[i, 0])) * load(block, inputs + 1))
+            backpropagate(values, slopes, inputs, node_count[i], nodes[i], edges[i], sums)
+        collect(sums, gradients[i])

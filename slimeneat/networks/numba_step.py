@@ -5,7 +5,7 @@ import numpy as np
 from slimeneat.compute.jit import kernel, routine, rule
 from slimeneat.compute.lanes import WIDTH, load, splat, store
 from slimeneat.compute.ops import Batch, fma, tanh
-from slimeneat.networks.activations import activate, leak_into
+from slimeneat.networks.activations import LIMIT, activate, leak_into
 from slimeneat.networks.compiler import PLAIN_TANH, RELAY, SIGN_ONLY
 
 Index = np.uint64  # unsigned, which spares numba's check for negative indices
@@ -75,6 +75,31 @@ def record_outputs(
 
 
 @kernel
-def step_blocks(blocks: np.ndarray, inputs: int, node_count: int, nodes: np.ndarray, edges: np.ndarray) -> None:
-    for block in range(len(blocks)):
-        step_network(blocks[block], inputs, node_count, nodes, edges)
+def step_rows(
+    tables: np.ndarray,
+    values: np.ndarray,
+    node_count: np.ndarray,
+    nodes: np.ndarray,
+    edges: np.ndarray,
+    outputs: np.ndarray,
+    record: np.ndarray,
+) -> bool:
+    """One step of each network on its table of rows, or on the only table. Does nothing if an input is not finite.
+
+    `values` has shape (networks, blocks, slots, WIDTH), and `record` (networks, rows, outputs).
+    """
+    finite, inputs = True, tables.shape[2]
+    for value in tables.flat:
+        finite &= abs(value) < np.inf
+    for i in range(len(nodes) if finite else 0):
+        for number in range(values.shape[1]):
+            block, first = values[i, number], number * WIDTH
+            rows, results = tables[min(i, len(tables) - 1), first : first + WIDTH], record[i, first : first + WIDTH]
+            for lane in range(len(rows)):
+                for slot in range(inputs):
+                    block[slot, lane] = min(max(rows[lane, slot], -LIMIT), LIMIT)
+            step_network(block, inputs, node_count[i], nodes[i], edges[i])
+            for output in range(outputs.shape[1]):
+                for lane in range(len(rows)):
+                    results[lane, output] = block[outputs[i, output], lane]
+    return finite

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from slimeneat.files import write_text
+from slimeneat.files import blaming, write_text
 from slimeneat.networks.files import dump_document
 from slimeneat.training.census import is_due, take_census
 from slimeneat.training.evolution.generation import Generation
@@ -73,7 +73,7 @@ class _Journal:
 
     def flush(self, generation: int) -> None:
         last, size = self._written
-        with self._path.open("ab") as file:
+        with blaming(self._path), self._path.open("ab") as file:
             file.truncate(size)
             size += file.write(
                 "".join(f"{line}\n" for n, line in self.pending.items() if last < n <= generation).encode()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,9 +12,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from slimeneat.errors import InputError
+from slimeneat.files import blaming
 
 CHECKPOINT_FILE, CONFIG_FILE, METRICS_FILE = "checkpoint.npz", "config.toml", "metrics.csv"
 CENSUS_FILE, RESULT_FILE, SAMPLE_FILE = "census.jsonl", "result.json", "sample.json"
+TABLE_FILE, PLOT_FILE = "table.md", "plot.png"
 _LOCK_FILE, _LEFTOVERS = ".lock", ".partial-*"
 
 
@@ -31,8 +34,16 @@ def create_run(folder: Path, fill: Callable[[Path], None]) -> None:
     else:
         staging = folder.with_name(f".partial-{uuid.uuid4().hex[:8]}")
         staging.mkdir(parents=True)
-        fill(staging)
-        staging.rename(folder)  # fails if another run got there first
+        try:
+            with blaming(folder):
+                fill(staging)
+                staging.rename(folder)
+        except OSError:
+            if folder.exists():
+                raise InputError(f"another run has just taken {folder}; choose another --out") from None
+            raise
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
 
 
 def _check_vacant(folder: Path) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from slimeneat.training.volleyball.state import State
+from tests.builders import saved_state
 
 TINY = ["--set", "population.size=8", "--set", "fitness.steps=100", "--set", "champion.games=4"]
 
@@ -39,10 +39,10 @@ def test_a_printed_config_reproduces_the_run_even_as_notepad_saves_it(cli):
 
 def test_seconds_on_resume_are_extra(cli):
     cli("train", *TINY, "--seconds", 0.05, "--out", "run")
-    before = State.load(Path("run"))
+    before = saved_state("run")
     assert "reached its limit" in cli("train", "--resume", "run").stderr
     cli("train", "--resume", "run", "--seconds", 0.02)
-    assert State.load(Path("run")).seconds >= before.seconds + 0.02
+    assert saved_state("run").seconds >= before.seconds + 0.02
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,13 @@ def test_seconds_on_resume_are_extra(cli):
         ("train --set population.size=10000000", "less than or equal to 100000"),
         ("train --set population.size", "KEY=VALUE"),
         ("train --set network.edges=[[20,1]]", "[20, 1] does not lead"),
-        ("train --set player.observation=pixels", "'relative', 'state' or 'dx'"),
+        ("train --set player.observation=pixels", "'aiming', 'relative', 'state' or 'dx'"),
+        ("train --set league.fixed=0", "no opponents"),
+        ("train --preset record --set mutation.delayed=0.1", "no delayed edges"),
+        ("train --preset record --init baseline", "no delayed edges"),
+        ("train --preset record --set population.size=5000", "at most 65,536"),
+        ("eval baseline random --opponent dx", "a round robin takes no --opponent"),
+        ("eval dx dx", "different agents"),
         ("train --seconds nan", "seconds"),
         ("train --preset fast", "the presets are"),
         ("train --config absent.toml", "cannot read absent.toml"),
@@ -101,6 +107,27 @@ def test_damaged_and_wrong_kinds_of_file_get_one_line(cli, refusal):
     assert "damaged" in refusal("train", "--resume", "run")
 
 
+def test_a_round_robin_holds_each_pairs_own_score(cli):
+    rows = json.loads(cli("eval", "random", "baseline", "dx", "--games", 64, "--json").stdout)
+    assert len(rows) == 6
+    table = [
+        [cell.strip() for cell in line.split("|")[1:-1]]
+        for line in cli(*["eval", "random", "baseline", "dx", "--games", "64"]).stdout.splitlines()
+    ]
+    assert table[-1][0] == "random"
+    for row in rows:
+        alone = json.loads(cli("eval", row["agent"], "--opponent", row["opponent"], "--games", 64, "--json").stdout)
+        assert alone["mean"] == row["mean"]
+        line = next(line for line in table if line[0] == row["agent"])
+        assert line[table[0].index(row["opponent"])] == f"{alone['mean']:+.2f} ± {alone['ci95']:.2f}"
+
+
+def test_a_users_folder_comes_before_a_shipped_agent(cli):
+    shipped = cli("eval", "dx", "--games", 32).stdout
+    cli("train", *TINY, "--generations", 1, "--out", "dx")
+    assert cli("eval", "dx", "--games", 32).stdout == cli("eval", "./dx", "--games", 32).stdout[2:] != shipped
+
+
 def test_a_python_object_plays(cli):
     Path("idler.py").write_text("class Idle:\n    def reset(self): pass\n    def act(self, state): return 0, 0, 0\n")
     assert json.loads(cli("eval", "idler:Idle", "--games", 3, "--json").stdout)["mean"] < -3
@@ -130,7 +157,7 @@ def test_a_stopped_run_resumes_to_the_same_result(cli, name, wait_for, status):
         _, progress = process.communicate()
     assert process.returncode == status
     assert ("--resume stopped" in progress) == (name == "SIGINT")
-    total = State.load(Path("stopped")).generation.number + 5
+    total = saved_state("stopped").generation.number + 5
     assert cli("train", "--resume", "stopped", "--generations", total).returncode == 0
     cli("train", *TINY, "--generations", total, "--out", "whole")
     assert Path("stopped/champion.json").read_text() == Path("whole/champion.json").read_text()

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -114,5 +115,5 @@ def test_compare_writes_its_table_rows_and_plot(cli):
     with Path("study/attempts.csv").open() as file:
         attempts = list(csv.DictReader(file))
     assert len(attempts) == 10
-    assert "| slimeneat, solved readout | 2/2 (34%–100%) |" in table
+    assert "| slimeneat, solved readout | 2/2 (34%–100%) |" in re.sub(" +", " ", table)
     assert Path("study/plot.png").read_bytes().startswith(b"\x89PNG")

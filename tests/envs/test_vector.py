@@ -150,9 +150,9 @@ def test_subprocess_envs_work_after_training_in_the_same_process(python):
     program = f"""
 import pathlib, gymnasium, numpy, slimeneat
 from stable_baselines3.common.vec_env import SubprocVecEnv
-from slimeneat.training.volleyball import config, trainer
+from slimeneat.training import tasks, trainer
 
-trainer.train(config.build_config(generations=1), pathlib.Path("run"))
+trainer.train(tasks.initial(tasks.configure(None, "cpu", generations=1)), pathlib.Path("run"))
 actions, native = numpy.ones((2, 3), numpy.int8), gymnasium.make_vec("{ID}", 2)
 forked = gymnasium.make_vec("{ID}", 2, "async")
 spawned = SubprocVecEnv([lambda: gymnasium.make("slimeneat:{ID}")] * 2)

@@ -9,11 +9,18 @@ from slimeneat.game.features import OBSERVATIONS
 
 def documented(state):
     """The table in docs/env.md, in court units."""
-    x, y, _, vy, ball_x, ball_y, ball_vx, ball_vy, other_x, other_y, other_vx, _ = state.astype(float) * 10
-    time = max(0, (ball_vy + math.sqrt(max(0, ball_vy**2 + 2 * 29.4 * (ball_y - 3.5)))) / 29.4)
-    landing = ball_x + ball_vx * time
-    if abs(landing) > 23.5:
-        landing = math.copysign(47, landing) - landing
+    x, y, _, vy, ball_x, ball_y, ball_vx, ball_vy, other_x, other_y, other_vx, other_vy = state.astype(float) * 10
+
+    def fall_to(height):
+        time = max(0, (ball_vy + math.sqrt(max(0, ball_vy**2 + 2 * 29.4 * (ball_y - height)))) / 29.4)
+        place = ball_x + ball_vx * time
+        return time, math.copysign(47, place) - place if abs(place) > 23.5 else place
+
+    (time, landing), (leap_time, leap) = fall_to(3.5), fall_to(6)
+    distance = math.hypot(ball_x - x, ball_y - y, 0.01)
+    normal = np.array([ball_x - x, ball_y - y]) / distance
+    rebound = [ball_vx, ball_vy] - 2 * normal * (normal @ [ball_vx, ball_vy - vy])
+    stride = 2 * math.pi * (landing - x) / (17.5 / 30)
     return {
         "dx": (ball_x - x) / 10,
         "near_dx": np.clip(0.4 * (ball_x - x), -2, 2),
@@ -29,10 +36,23 @@ def documented(state):
         "opponent_height": 0.6 * other_y - 1.5,
         "own_vy": vy / 10,
         "opponent_vx": other_vx / 10,
+        "opponent_vy": other_vy / 10,
+        "ball_place": ball_x / 10,
+        "ball_speed": 0.2 * math.hypot(ball_vx, ball_vy) - 3,
+        "leap_dx": np.clip(0.4 * (leap - x), -2, 2),
+        "leap_time": np.clip(4 * leap_time - 2, -2, 2),
+        "closeness": min(8 / distance - 1.5, 3),
+        "contact_x": 1.5 * normal[0],
+        "contact_y": 2 * normal[1] - 1,
+        "rebound_run": 0.06 * rebound[0],
+        "rebound_rise": 0.06 * rebound[1],
+        "opponent_gap": np.clip(0.2 * (landing + other_x), -2, 2),
+        "stride_sin": math.sin(stride),
+        "stride_cos": math.cos(stride),
     }
 
 
-@pytest.mark.parametrize("observation", ["relative", "dx"])
+@pytest.mark.parametrize("observation", ["aiming", "relative", "dx"])
 def test_features_are_the_documented_functions_of_state(observation):
     envs = [gymnasium.make("slimeneat/SlimeVolley-v0", observation=name) for name in ("state", observation)]
     for env in envs:
@@ -45,5 +65,6 @@ def test_features_are_the_documented_functions_of_state(observation):
             )
 
 
-def test_relative_is_frozen():
-    assert OBSERVATIONS["relative"] == tuple(documented(np.ones(12)))
+def test_the_observations_are_frozen():
+    names = tuple(documented(np.ones(12)))
+    assert (OBSERVATIONS["relative"], OBSERVATIONS["aiming"]) == (names[:14], names)

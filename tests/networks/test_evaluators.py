@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from slimeneat.networks.compiler import compile_genomes
-from slimeneat.networks.network import Network
+from slimeneat.networks.network import NetworkBatch
 from tests.builders import population_of
 from tests.references import ACTIVATIONS, network_outputs, random_graph
 
@@ -13,14 +13,13 @@ BOUNDED = ("tanh", "sigmoid", "gauss", "sin", "clamped")
 
 def run(backend, documents, sequence):
     """`sequence` is (steps, rows, inputs). Returns (networks, steps, rows, outputs)."""
-    networks = compile_genomes(population_of(documents))
     if backend.name == "numba":
-        return np.array([list(map(Network(networks, index).activate, sequence)) for index in range(len(documents))])
+        return np.array([list(map(network.activate, sequence)) for network in NetworkBatch(population_of(documents))])
     import torch
 
     from slimeneat.networks.torch_step import TorchNetworks
 
-    model, outputs = TorchNetworks(networks, backend.device), []
+    model, outputs = TorchNetworks(compile_genomes(population_of(documents)), backend.device), []
     values = model.zeros(sequence.shape[1])
     for rows in torch.tensor(sequence, dtype=torch.float32, device=backend.device):
         values = model.step(values, rows.T[:, None].expand(-1, len(documents), -1))
@@ -89,10 +88,11 @@ def test_dense_layers_match_the_reference_and_shortcuts_change_no_bit(backend, f
     outputs = run(backend, [document], sequence)
     np.testing.assert_allclose(outputs, expected([document], sequence), atol=1e-4)
     if backend.name == "numba":
-        networks = compile_genomes(population_of([document]))
-        assert networks.nodes["shortcut"].any()
-        networks.nodes["shortcut"] = 0
-        assert np.array_equal(list(map(Network(networks).activate, sequence)), outputs[0])
+        batch = NetworkBatch(population_of([document]))
+        nodes = batch._program[1]
+        assert nodes["shortcut"].any()
+        nodes["shortcut"] = 0
+        assert np.array_equal(list(map(batch[0].activate, sequence)), outputs[0])
 
 
 def test_runaway_loops_stay_finite(backend):

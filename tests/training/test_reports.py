@@ -12,7 +12,7 @@ from slimeneat.training.census import take_census
 from slimeneat.training.evolution.founders import skeleton
 from slimeneat.training.reports.lineage import mutation_alone
 from slimeneat.training.volleyball.config import build_config
-from slimeneat.training.volleyball.state import State
+from slimeneat.training.volleyball.state import VolleyballState
 from tests.references import random_graph
 
 
@@ -78,12 +78,12 @@ def test_other_kinds_of_run(cli, command, words):
 
 def test_a_run_with_nothing_yet_and_a_folder_that_is_no_run(cli, refusal):
     assert "not a run folder" in refusal("report", ".")
-    State.initial(build_config()).save(Path())
+    VolleyballState.initial(build_config()).save(Path())
     assert "has not saved its first generation" in report(cli, ".").text
 
 
 def test_a_census_counts_what_is_there():
-    census = take_census(State.initial(build_config("dx-layered")).generation)
+    census = take_census(VolleyballState.initial(build_config("dx-layered")).generation)
     assert (census.founders_alive, census.species, list(census.edges.values())) == (170, {0: 170}, [170] * 5)
     assert census.in_degrees == [170, 3 * 170, 170]  # node 5; nodes 2, 3 and 4; the output
 

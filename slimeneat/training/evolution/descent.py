@@ -1,6 +1,6 @@
 """Adam on the weights of a whole population, for tasks that can supply a gradient.
 
-As in the weight step, a gene moves by what all its carriers found.
+When `pooled`, a gene moves by what all its carriers found, as in the weight step.
 """
 
 import numpy as np
@@ -12,28 +12,31 @@ from slimeneat.networks.genomes import Genomes
 _MEAN_RATE, _SQUARE_RATE, _EPSILON = 0.1, 0.005, 1e-6
 
 
-class PooledAdam:
+class Adam:
     """`weights` and gradients have a row per genome: its compiled nodes' biases, then its compiled edges' weights."""
 
-    def __init__(self, genomes: Genomes) -> None:
+    def __init__(self, genomes: Genomes, pooled: bool = True) -> None:
         self._genomes, self._rows = genomes, np.hstack(gene_rows(genomes))
-        distinct, pool = np.unique(genomes.genes["innovation"], return_inverse=True)
-        self._pool = np.where(self._rows < 0, len(distinct), pool[self._rows])  # padding has a pool of its own
-        self._mean, self._square = np.zeros((2, len(distinct) + 1), np.float32)
+        pool = np.unique(genomes.genes["innovation"], return_inverse=True)[1][self._rows] if pooled else self._rows
+        self._pool = np.where(self._rows < 0, pool.max() + 1, pool)  # padding has a pool of its own
+        self._mean, self._square = np.zeros((2, self._pool.max() + 1), np.float32)
         self._steps = 0
         self.weights = genomes.genes["weight"][self._rows]
 
-    def ascend(self, gradient: np.ndarray, rate: float, decay: float = 0.0) -> None:
+    def ascend(self, gradient: np.ndarray, rate: float) -> None:
         pooled = np.bincount(self._pool.ravel(), gradient.ravel(), len(self._mean)).astype(np.float32)
         self._steps += 1
         # The mean is left biased toward 0, which warms a fresh optimiser up.
         self._mean += _MEAN_RATE * (pooled - self._mean)
         self._square += _SQUARE_RATE * (pooled * pooled - self._square)
         size = rate * (1 - (1 - _SQUARE_RATE) ** self._steps) ** 0.5
-        self.weights *= 1 - rate * decay
-        self.weights += np.nan_to_num(size * self._mean / (np.sqrt(self._square) + _EPSILON)).take(self._pool)
+        self.weights += (size * self._mean / (np.sqrt(self._square) + _EPSILON)).take(self._pool)
+
+    def write_to(self, nodes: np.ndarray, edges: np.ndarray) -> None:
+        """Bring the genomes' compiled arrays up to date."""
+        nodes["bias"], edges["weight"] = self.weights[:, : nodes.shape[1]], self.weights[:, nodes.shape[1] :]
 
     def genomes(self) -> Genomes:
         stepped, real = self._genomes.copy(), self._rows >= 0
-        stepped.genes["weight"][self._rows[real]] = self.weights[real].clip(-LIMIT, LIMIT)
+        stepped.genes["weight"][self._rows[real]] = np.nan_to_num(self.weights[real]).clip(-LIMIT, LIMIT)
         return stepped

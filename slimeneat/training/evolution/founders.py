@@ -35,6 +35,12 @@ def skeleton(inputs: int, outputs: int, settings: NetworkSettings) -> Genomes:
     )
 
 
+def fan_in_spread(genomes: Genomes) -> np.ndarray:
+    """For each gene, the spread of weights that keeps its node's sum near unit size."""
+    node = genomes.node_mask.cumsum()
+    return np.bincount(node)[node] ** -0.5
+
+
 def found(template: Genomes, size: int, spread: float, rng: np.random.Generator) -> Genomes:
     """`size` copies of one genome, with noise of the given spread on their weights."""
     if size * len(template.genes) > MAX_POPULATION_GENES:

@@ -5,6 +5,7 @@ All randomness is drawn from the seed and the generation's number, so a saved ge
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -25,10 +26,22 @@ NO_PARENT = -1
 _FOUNDING, _PROBING, _BREEDING, _TASK = range(4)
 
 
+class Guide(NamedTuple):
+    """Breed several drafts of each child, and keep the one that `rate` puts highest."""
+
+    rate: Callable[[Genomes], np.ndarray]
+    drafts: int
+
+
 class Outcome(NamedTuple):
     next: Generation
     fitness: np.ndarray  # per genome, after the size penalty
-    leaders: Genomes  # the fittest of each species after any weight step, best first
+    genomes: Genomes  # after any weight step
+    leading: np.ndarray  # the fittest member of each species, best first
+
+    @property
+    def leaders(self) -> Genomes:
+        return self.genomes.take(self.leading)
 
 
 @dataclass(frozen=True)
@@ -60,7 +73,7 @@ class Generation:
             return probes(self.genomes, self._directions, settings.weight_step)
         return self.genomes
 
-    def breed(self, fitness: np.ndarray, settings: Evolution) -> Outcome:
+    def breed(self, fitness: np.ndarray, settings: Evolution, guide: Guide | None = None) -> Outcome:
         """`fitness` is that of the candidates; higher is better."""
         genomes, rng = self.genomes, self._random(_BREEDING)
         if settings.weight_step.enabled:
@@ -70,15 +83,19 @@ class Generation:
 
         matings = select(fitness, self.species, settings, rng)
         mutable = ~matings.is_elite & (settings.mutation.after_crossover | (matings.fitter == matings.other))
-        brood = Brood(settings, mutable, self.next_node, rng)
-        children = mutate(brood, cross(genomes, matings.fitter, matings.other, rng))
+        drafts = guide.drafts if guide else 1
+        brood = Brood(settings, mutable.repeat(drafts), self.next_node, rng)
+        children = mutate(brood, cross(genomes, matings.fitter.repeat(drafts), matings.other.repeat(drafts), rng))
+        if guide:
+            best = guide.rate(children).reshape(-1, drafts).argmax(axis=1)
+            children = children.take(drafts * np.arange(len(best)) + best)
         elders = genomes.take(matings.leaders[matings.surviving])
         species = speciate(children, elders, matings.surviving, matings.species, settings.species)
 
         founder, parents = self.founder[matings.fitter], self.ids[np.stack((matings.fitter, matings.other), axis=1)]
         following = Generation(self.seed, self.number + 1, children, species, founder, parents, brood.next_node)
         best_first = np.argsort(-fitness[matings.leaders], kind="stable")
-        return Outcome(following, fitness, genomes.take(matings.leaders[best_first]))
+        return Outcome(following, fitness, genomes, matings.leaders[best_first])
 
     def task_random(self) -> np.random.Generator:
         """For whatever the task draws in this generation."""

@@ -14,8 +14,7 @@ from slimeneat.training.reports import charts
 from slimeneat.training.reports.lineage import lineage
 from slimeneat.training.reports.markup import STYLE, heading, page, paragraph, table
 from slimeneat.training.reports.records import Run, result_of
-from slimeneat.training.runs import CONFIG_FILE, SAMPLE_FILE
-from slimeneat.training.supervised.comparison import PLOT_FILE, TABLE_FILE
+from slimeneat.training.runs import CONFIG_FILE, PLOT_FILE, SAMPLE_FILE, TABLE_FILE
 from slimeneat.training.supervised.predictor import predictor_from_document
 
 REPORT_FILE = "report.html"
@@ -27,7 +26,7 @@ def write_report(folder: Path) -> Path:
     elif sizes := [path.parent for path in folder.glob(f"*/{CONFIG_FILE}") if "bits" in result_of(path.parent)]:
         sections = _sweep(sizes)
     elif (folder / PLOT_FILE).exists():
-        sections = _comparison(folder)
+        sections = _study(folder)
     else:
         raise InputError(f"{folder} is not a run folder, or has nothing to report yet")
     with matplotlib.rc_context(STYLE):
@@ -64,7 +63,7 @@ def _search(run: Run) -> Iterator[str]:
 
 
 def _summary(run: Run) -> Iterator[tuple[str, object]]:
-    facts = run.config.get("task") or {"kind": "volleyball", "opponent": run.config.get("opponent")}
+    facts = run.config.get("task") or {key: run.config[key] for key in ("opponent", "env", "goal") if key in run.config}
     facts = {**facts, "seed": run.config.get("seed"), "generations": int(run.metrics["generation"][-1])}
     for key, value in (facts | {"seconds": float(run.metrics["seconds"][-1])} | result_of(run.folder)).items():
         yield key.replace("_", " "), _plain(value)
@@ -77,9 +76,15 @@ def _plain(value: Any) -> str:
 
 
 def _learning(run: Run) -> Iterator[str]:
-    if "fresh_score" in run.metrics:
-        survival = run.config["fitness"]["goal"] == "survival"
-        title = "share of fresh games with no drop" if survival else "score on fresh games"
+    if "inputs" in run.config:
+        yield heading("Learning", "The champion is the network with the highest fitness so far.")
+        apart = {"champion's fitness": ["champion_score"]}
+    elif "fresh_score" in run.metrics:
+        title = "score on fresh games"
+        if run.config.get("fitness", {}).get("goal") == "survival":
+            title = "share of fresh games with no drop"
+        elif run.config.get("league", {}).get("fixed") == 0:
+            title = "score against the previous champion"
         note = "Fitness comes from the training games. The fresh score is the fittest genome's on games that played no "
         yield heading("Learning", note + "part in choosing it; the champion's is slightly flattered by being chosen.")
         apart = {title: ["fresh_score", "champion_score"]}
@@ -100,13 +105,10 @@ def _sweep(folders: list[Path]) -> Iterator[str]:
     yield from _search(Run.read(folders[-1]))
 
 
-def _comparison(folder: Path) -> Iterator[str]:
-    columns, _, *rows = (
-        line.strip("| ").split(" | ") for line in (folder / TABLE_FILE).read_text("utf-8").splitlines()
-    )
-    yield heading(
-        "Against neat-python", "Medians with 95% intervals. Costs and sizes are those of the solved attempts."
-    )
-    yield table(columns, rows)
+def _study(folder: Path) -> Iterator[str]:
+    yield heading("The study", "Brackets hold 95% intervals over seeds. The manual explains the columns.")
+    for block in (folder / TABLE_FILE).read_text("utf-8").split("\n\n"):
+        lines = [[cell.strip() for cell in line.split("|")[1:-1]] for line in block.splitlines()]
+        yield table(lines[0] if lines else [], lines[2:])
     picture = base64.b64encode((folder / PLOT_FILE).read_bytes()).decode()
-    yield f'<img alt="Seeds solved against evaluations and seconds" src="data:image/png;base64,{picture}">'
+    yield f'<img alt="The study\'s plots" src="data:image/png;base64,{picture}">'

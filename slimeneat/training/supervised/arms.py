@@ -7,6 +7,7 @@ inputs at once and every other node a step late, which is the only way that neat
 import random
 import tempfile
 from collections.abc import Callable, Iterator
+from configparser import ConfigParser
 from dataclasses import dataclass
 from importlib.resources import files
 from math import tanh
@@ -88,7 +89,7 @@ def random_search(setting: Setting) -> Generations:
 
 def neat_python(setting: Setting, solved: bool) -> Generations:
     """With a solved readout, its one output node is just another unit."""
-    config, scores = _neat_config(setting), []
+    config, scores = neat_config(pop_size=setting.population, num_inputs=setting.bits), []
 
     def judge(members: list[tuple[int, Any]], _: Any) -> None:
         genomes = [genome for _, genome in members]
@@ -130,11 +131,17 @@ def _neat_predictions(genome: Any, config: Any, rows: Rows, solved: bool) -> np.
     return weights @ features + intercepts
 
 
-def _neat_config(setting: Setting) -> Any:
-    template = files(__package__).joinpath("neat_python.ini").read_text(encoding="utf-8")
+def neat_config(**settings: Any) -> Any:
+    """neat_python.ini, with some of its settings replaced. It has no `pop_size` or `num_inputs` of its own."""
+    parser = ConfigParser()
+    parser.read_string(files(__package__).joinpath("neat_python.ini").read_text(encoding="utf-8"))
+    for key, value in settings.items():
+        (section,) = (section for section in parser.values() if key in section)
+        section[key] = str(value)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "config.ini")
-        path.write_text(template.format(population=setting.population, inputs=setting.bits), encoding="utf-8")
+        with path.open("w", encoding="utf-8") as file:
+            parser.write(file)
         parts = neat.DefaultGenome, neat.DefaultReproduction, neat.DefaultSpeciesSet, neat.DefaultStagnation
         return neat.Config(*parts, str(path))
 

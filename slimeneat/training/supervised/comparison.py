@@ -11,12 +11,13 @@ import numpy as np
 
 from slimeneat.errors import require
 from slimeneat.files import replacing, write_text
-from slimeneat.training.runs import create_run
+from slimeneat.markdown import markdown_table
+from slimeneat.training.runs import PLOT_FILE, TABLE_FILE, create_run
+from slimeneat.training.statistics import interval
 from slimeneat.training.supervised.parity import Task
 
 COLUMNS = ("Arm", "Solved", "Evaluations", "Seconds", "Hidden units", "Evaluations/s")
-TABLE_FILE, PLOT_FILE = "table.md", "plot.png"
-_Z, _RESAMPLES = 1.96, 2000
+_Z = 1.96
 
 
 class Attempt(NamedTuple):
@@ -62,8 +63,7 @@ def compare(folder: Path, study: Iterator[Attempt], observe: Callable[[Attempt],
 
 def _sum_up(folder: Path, done: list[Attempt]) -> str:
     arms = {name: [attempt for attempt in done if attempt.arm == name] for name, *_ in done}
-    lines = [COLUMNS, ("---",) * len(COLUMNS), *(_summary(name, runs) for name, runs in arms.items())]
-    table = "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+    table = markdown_table([COLUMNS, *(_summary(name, runs) for name, runs in arms.items())])
     write_text(folder / TABLE_FILE, table)
     _plot(arms, folder / PLOT_FILE)
     return table
@@ -79,8 +79,7 @@ def _median(values: Sequence[float], style: str) -> str:
     """With its 95% bootstrap interval."""
     if len(values) < 2:
         return format(values[0], style) if values else "–"
-    resampled = np.median(np.random.default_rng(0).choice(values, (_RESAMPLES, len(values))), axis=1)
-    low, high = np.percentile(resampled, [2.5, 97.5])
+    low, high = interval(values, np.median)
     return f"{np.median(values):{style}} ({low:{style}}–{high:{style}})"
 
 

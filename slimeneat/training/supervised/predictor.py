@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from slimeneat.agents.loading import CHAMPION_FILE
 from slimeneat.errors import InputError
 from slimeneat.files import validate, write_text
 from slimeneat.networks.files import document_from_genome, dump_document, genome_from_document, read_network_document
@@ -53,5 +52,5 @@ def predictor_from_document(document: dict[str, Any], origin: object) -> Predict
 
 def load_model(file: str | PathLike[str]) -> Predictor:
     """Read a model's file, or a run folder's champion."""
-    path = Path(file, CHAMPION_FILE) if Path(file).is_dir() else Path(file)
+    path = Path(file)
     return predictor_from_document(read_network_document(path), path)

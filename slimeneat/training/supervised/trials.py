@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 
 import tomli_w
 
-from slimeneat.agents.loading import CHAMPION_FILE
 from slimeneat.errors import InputError
 from slimeneat.files import write_text
-from slimeneat.networks.files import dump_document
+from slimeneat.networks.files import CHAMPION_FILE, dump_document
 from slimeneat.networks.genomes import Genomes
 from slimeneat.training.run_log import RunLog
 from slimeneat.training.runs import CONFIG_FILE, RESULT_FILE, SAMPLE_FILE, claim, create_run

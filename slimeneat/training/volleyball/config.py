@@ -1,26 +1,23 @@
-"""A run's whole configuration, and how presets, files and overrides combine into it."""
+"""A volleyball run's settings and presets."""
 
-import tomllib
 from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import tomli_w
 from pydantic import Field, field_validator, model_validator
 
 from slimeneat.compute.lanes import WIDTH
 from slimeneat.errors import InputError
-from slimeneat.files import Model, read_document, validate
+from slimeneat.files import Model
 from slimeneat.game.features import OBSERVATIONS, check_features
 from slimeneat.game.players import NEVER, Controls, Trigger
 from slimeneat.game.rules import MAX_STEPS
-from slimeneat.game.serves import MAX_SEED
 from slimeneat.networks.activations import ACTIVATIONS
 from slimeneat.networks.numba_backward import DIFFERENTIABLE
-from slimeneat.training.evolution.settings import Evolution, LayerSizes, Probability, Scale
+from slimeneat.training.config import RunConfig, assemble, layered, read_preset
+from slimeneat.training.evolution.settings import LayerSizes, Probability, Scale
 
-LIMITS = ("seconds", "generations")
 MAX_GAMES_PER_GENERATION, MAX_PRACTICE_GAMES = 2**24, 2**16
 NOT_DIFFERENTIABLE = "policy_step needs networks of tanh, relu and identity nodes, with no delayed edges or leaks"
 _PRESETS = files(__package__) / "presets"
@@ -64,9 +61,7 @@ class ChampionSettings(Model):
 
 
 class LeagueSettings(Model):
-    fixed: int = Field(
-        default=1, ge=0, le=64, description="places among a generation's opponents that `opponent` takes"
-    )
+    fixed: int = Field(default=1, ge=0, le=64, description="places in a generation's league that `opponent` takes")
     peers: int = Field(default=0, ge=0, le=64, description="places drawn from the population")
     veterans: int = Field(default=0, ge=0, le=64, description="places drawn from the hall of fame")
     hall: int = Field(default=16, ge=2, le=256, multiple_of=2, description="most members of the hall of fame; even")
@@ -80,22 +75,18 @@ class PolicyStepSettings(Model):
     enabled: bool = Field(default=False, description="refine the weights by policy gradient before each judging")
     updates: int = Field(default=100, ge=1, le=10**5, description="gradient steps per generation")
     games: int = Field(default=128, ge=1, le=2**15, description="practice games per genome, rounded up to 32")
-    rate: float = Field(default=0.003, ge=0, le=1, description="Adam's step size at the start")
+    rate: float = Field(default=0.006, ge=0, le=1, description="Adam's step size at the start")
     half_life: float = Field(default=1e9, ge=1, description="generations in which that step size halves")
     last_loss_weight: Scale | None = Field(
         default=None, description="what `fitness.loss_weight` tends to as the step size dies away"
     )
-    decay: Probability = Field(default=0.0, description="weight decay, in units of the step size")
-    discount: Probability = Field(default=0.985, description="what a point loses in worth per step that it lies ahead")
-    trace: Probability = Field(default=0.85, description="λ of the advantage estimate")
+    discount: Probability = Field(default=0.995, description="what a point loses in worth per step that it lies ahead")
+    trace: Probability = Field(default=0.8, description="λ of the advantage estimate")
     drills: Probability = Field(default=0.04, description="share of games that start a drill after each gradient step")
     critic: LayerSizes = Field(default=[48, 24], description="sizes of the critic's hidden layers")
 
 
-class Config(Evolution):
-    seed: int = Field(default=0, ge=0, le=MAX_SEED, description="decides the whole run")
-    seconds: float | None = Field(default=None, gt=0, le=1e9, description="stop after this much training")
-    generations: int | None = Field(default=None, ge=1, le=10**9, description="stop after this many generations")
+class Config(RunConfig):
     opponent: str = Field(default="baseline", description="the agent to train against")
     init: str | None = Field(
         default=None, description="an agent that every founder copies, in place of `network` and `player`"
@@ -138,9 +129,6 @@ class Config(Evolution):
         first, last = self.fitness.loss_weight, self.policy_step.last_loss_weight
         return first if last is None else first + (last - first) * (1 - self.pace(generation)) ** 2
 
-    def to_toml(self) -> str:
-        return tomli_w.dumps(self.model_dump(exclude_none=True))
-
 
 def preset_names() -> list[str]:
     return sorted(entry.name.removesuffix(".toml") for entry in _PRESETS.iterdir())
@@ -153,47 +141,8 @@ def build_config(
     device: str = "cpu",
     **overrides: Any,
 ) -> Config:
-    """Lay a TOML file, then `KEY=VALUE` assignments, then top-level overrides that are not None, over a preset."""
     if preset not in preset_names():
         raise InputError(f"no preset {preset!r}; the presets are {', '.join(preset_names())}")
-    table = tomllib.loads((_PRESETS / f"{preset}.toml").read_text(encoding="utf-8"))
+    table = read_preset(_PRESETS / f"{preset}.toml")
     for_gpu = table.pop("cuda", {})  # enough games at once to fill one
-    if device == "cuda":
-        table = _merged(table, for_gpu)
-    if file:
-        table = _layered(table, read_config_table(file))
-    assigned: dict[str, Any] = {}
-    for assignment in assignments:
-        assigned = _merged(assigned, _parse_assignment(assignment))
-    assigned |= {key: value for key, value in overrides.items() if value is not None}
-    return validate(Config, _layered(table, assigned), f"config ({file})" if file else "config")
-
-
-def read_config_table(file: Path) -> dict[str, Any]:
-    return read_document(file, tomllib.loads, "a TOML config")
-
-
-def _parse_assignment(assignment: str) -> dict[str, Any]:
-    key, equals, text = assignment.partition("=")
-    if not equals:
-        raise InputError(f"--set takes KEY=VALUE, not {assignment!r}")
-    try:
-        value = tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        value = text.strip()  # a bare word, whose quotes the shell has eaten
-    for part in reversed(key.strip().split(".")):
-        value = {part: value}
-    return value
-
-
-def _layered(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
-    """A layer that sets either limit lifts the other."""
-    if any(limit in above for limit in LIMITS):
-        below = {key: value for key, value in below.items() if key not in LIMITS}
-    return _merged(below, above)
-
-
-def _merged(below: Any, above: Any) -> Any:
-    if not (isinstance(below, dict) and isinstance(above, dict)):
-        return above
-    return below | {key: _merged(below.get(key), value) for key, value in above.items()}
+    return assemble(Config, layered(table, for_gpu if device == "cuda" else {}), file, assignments, **overrides)

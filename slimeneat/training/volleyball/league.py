@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from slimeneat.game.players import Players
+from slimeneat.compute.device import Backend
+from slimeneat.game.players import Players, Results
+from slimeneat.game.rollout import play
+from slimeneat.game.serves import Stream, serve_table
 from slimeneat.networks.genomes import Genomes
-from slimeneat.training.volleyball.config import LeagueSettings
+from slimeneat.training.volleyball.config import Config, LeagueSettings
 
 
 def draw_opponents(
@@ -16,6 +19,16 @@ def draw_opponents(
         members = np.resize(rng.permutation(len(pool)), count)
         drawn += [Players(pool.take([member]), population.controls) for member in members]
     return drawn
+
+
+def play_league(
+    candidates: Players, opponents: list[Players], config: Config, number: int, backend: Backend
+) -> Results:
+    """Every candidate of generation `number` plays the same games, a set against each opponent."""
+    games = config.fitness.games * len(opponents)
+    serves = serve_table(config.seed, number * games + np.arange(games), Stream.TRAINING)
+    sets = zip(opponents, np.split(serves, len(opponents)), strict=True)
+    return Results.joined([play(candidates, rival, own, config.fitness.steps, backend) for rival, own in sets])
 
 
 def inducted(hall: Genomes | None, leader: Genomes, number: int, size: int) -> Genomes:

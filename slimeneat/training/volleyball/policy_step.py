@@ -3,13 +3,13 @@
 import numpy as np
 
 from slimeneat.compute.lanes import WIDTH, block_count, to_blocks
-from slimeneat.game.blocks import Lineup, joined, line_up
+from slimeneat.game.blocks import joined, line_up
 from slimeneat.game.players import NEVER, Controls, Players
 from slimeneat.game.practice import STRETCH, Practice, Rewards
 from slimeneat.game.serves import Stream, serve_table
 from slimeneat.networks.genomes import Genomes, target_of
-from slimeneat.training.evolution.descent import PooledAdam
-from slimeneat.training.evolution.founders import skeleton
+from slimeneat.training.evolution.descent import Adam
+from slimeneat.training.evolution.founders import fan_in_spread, skeleton
 from slimeneat.training.evolution.settings import NetworkSettings
 from slimeneat.training.volleyball.config import Config
 
@@ -19,9 +19,8 @@ _FIRST_OUTPUT_SPREAD = 0.1  # a new critic should expect about nothing
 def new_critic(inputs: int, config: Config, rng: np.random.Generator) -> Genomes:
     shape = NetworkSettings(hidden=config.policy_step.critic, activations=["relu"], output_activation="identity")
     critic = skeleton(inputs, 1, shape)
-    node = target_of(critic.genes["innovation"])
-    spread = np.where(node == inputs, _FIRST_OUTPUT_SPREAD, 1) / np.sqrt(np.bincount(node)[node])
-    critic.genes["weight"] = rng.normal(0, spread)
+    scale = np.where(target_of(critic.genes["innovation"]) == inputs, _FIRST_OUTPUT_SPREAD, 1)
+    critic.genes["weight"] = rng.normal(0, scale * fan_in_spread(critic))
     return critic
 
 
@@ -39,21 +38,14 @@ def practise(
     pairings = np.column_stack((np.arange(blocks) * len(players) // blocks, rng.permutation(blocks) % len(opponents)))
     practice = Practice(joined([line_up(opponent) for opponent in opponents]), pairings, rng)
     lineups = line_up(players), line_up(Players(critic, Controls(players.controls.features, (NEVER,) * 3)))
-    optimisers = PooledAdam(players.genomes), PooledAdam(critic)
+    optimisers = Adam(players.genomes), Adam(critic)
     rate = settings.rate * config.pace(number)
     rewards = Rewards(config.loss_weight(number), settings.discount, settings.trace)
     for update in range(number * settings.updates, (number + 1) * settings.updates):
         serves = serve_table(config.seed, (update * blocks) * WIDTH + np.arange(blocks * WIDTH), Stream.PRACTICE)
         gradients = practice.stretch(*lineups, to_blocks(serves.reshape(len(serves), -1)), rewards, threads)
         for lineup, optimiser, gradient in zip(lineups, optimisers, gradients, strict=True):
-            optimiser.ascend(
-                gradient.reshape(len(lineup.plans), -1, lineup.parameters).sum(axis=1), rate, settings.decay
-            )
-            _set_weights(lineup, optimiser.weights)
+            optimiser.ascend(gradient.reshape(len(lineup.plans), -1, lineup.parameters).sum(axis=1), rate)
+            optimiser.write_to(lineup.nodes, lineup.edges)
         practice.drill(settings.drills)
     return optimisers[0].genomes(), optimisers[1].genomes(), settings.updates * blocks * WIDTH * STRETCH
-
-
-def _set_weights(lineup: Lineup, weights: np.ndarray) -> None:
-    nodes = lineup.nodes.shape[1]
-    lineup.nodes["bias"], lineup.edges["weight"] = weights[:, :nodes], weights[:, nodes:]

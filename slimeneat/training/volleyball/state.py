@@ -1,4 +1,4 @@
-"""Everything that a volleyball run needs to go on, and its files."""
+"""A volleyball run: what it holds, and how it plays a generation."""
 
 from __future__ import annotations
 
@@ -9,56 +9,35 @@ from typing import Any
 import numpy as np
 
 from slimeneat.agents.files import document_from_player, player_from_document
-from slimeneat.agents.loading import CHAMPION_FILE, load_player
+from slimeneat.agents.loading import load_player
+from slimeneat.compute.device import Backend
 from slimeneat.errors import InputError
-from slimeneat.files import Model, validate, write_text
-from slimeneat.game.players import Players
-from slimeneat.networks.files import dump_document
+from slimeneat.game.players import Controls, Players, Results
+from slimeneat.game.rollout import play
+from slimeneat.game.rules import MAX_STEPS
+from slimeneat.game.serves import Stream, serve_table
 from slimeneat.networks.genomes import Genomes
 from slimeneat.networks.numba_backward import is_differentiable
-from slimeneat.training.checkpoints import load_checkpoint, save_checkpoint
+from slimeneat.training.challenge import challenge
 from slimeneat.training.evolution.founders import skeleton
-from slimeneat.training.evolution.generation import Generation
-from slimeneat.training.runs import CHECKPOINT_FILE, CONFIG_FILE
+from slimeneat.training.evolution.generation import Generation, Outcome
+from slimeneat.training.state import Champion, Saved, State, Verdict
 from slimeneat.training.volleyball.config import NOT_DIFFERENTIABLE, Config
-from slimeneat.training.volleyball.policy_step import new_critic
+from slimeneat.training.volleyball.league import draw_opponents, inducted, play_league
+from slimeneat.training.volleyball.policy_step import new_critic, practise
 
 
-@dataclass(frozen=True)
-class Champion:
-    player: Players
-    generation: int
-    score: float | None  # on the games that chose it, so a little flattering; None until it has played
+@dataclass(frozen=True, kw_only=True)
+class VolleyballState(State[Config]):
+    KIND = "volleyball"
 
-    def document(self) -> dict[str, Any]:
-        return {**document_from_player(self.player), "about": {"generation": self.generation}}
-
-
-class _Task(Model):
-    """The trainer's part of a checkpoint's header."""
-
-    config: Config
-    opponent: dict[str, Any]
-    champion: dict[str, Any]
-    champion_generation: int
-    champion_score: float | None
-    seconds: float
-    steps: int
-
-
-@dataclass(frozen=True)
-class State:
-    config: Config
+    controls: Controls
     opponent: Players
-    generation: Generation  # bred but not yet played, so its number is also how many are done
-    champion: Champion
-    seconds: float = 0.0
-    steps: int = 0
     hall: Genomes | None = None
     critic: Genomes | None = None
 
     @staticmethod
-    def initial(config: Config) -> State:
+    def initial(config: Config) -> VolleyballState:
         if config.init:
             ancestor, spread = load_player(config.init), 0.0
         else:
@@ -72,43 +51,90 @@ class State:
             # A pooled gradient suits every carrier of a gene only if they all start from the same weights.
             generation = replace(generation, genomes=generation.genomes.take([0] * config.population.size))
             critic = new_critic(ancestor.genomes.inputs, config, np.random.default_rng(config.seed))
-        return State(config, load_player(config.opponent), generation, Champion(ancestor, 0, None), critic=critic)
-
-    @property
-    def is_finished(self) -> bool:
-        seconds, generations = self.config.seconds, self.config.generations
-        return bool(seconds and self.seconds >= seconds) or bool(generations and self.generation.number >= generations)
-
-    def save(self, folder: Path) -> None:
-        """The checkpoint holds everything; the other two files are copies for people."""
-        champion = self.champion.document()
-        task = _Task(
-            config=self.config,
-            opponent=document_from_player(self.opponent),
-            champion=champion,
-            champion_generation=self.champion.generation,
-            champion_score=self.champion.score,
-            seconds=self.seconds,
-            steps=self.steps,
+        return VolleyballState(
+            config=config,
+            generation=generation,
+            champion=Champion(ancestor.genomes),
+            controls=ancestor.controls,
+            opponent=load_player(config.opponent),
+            critic=critic,
         )
-        save_checkpoint(
-            folder / CHECKPOINT_FILE, self.generation, task.model_dump(), {"hall": self.hall, "critic": self.critic}
-        )
-        write_text(folder / CONFIG_FILE, self.config.to_toml())
-        if self.champion.score is not None:
-            write_text(folder / CHAMPION_FILE, dump_document(champion))
 
     @staticmethod
-    def load(folder: Path) -> State:
-        path = folder / CHECKPOINT_FILE
-        generation, header, others = load_checkpoint(path)
-        task = validate(_Task, header, path)
-        champion, opponent = player_from_document(task.champion, path), player_from_document(task.opponent, path)
-        hall, critic = others.get("hall"), others.get("critic")
-        shapes = {(part.inputs, part.outputs) for part in (generation.genomes, champion.genomes, hall) if part}
-        if len(shapes) > 1 or (critic and (len(critic), critic.outputs)) != (
-            (1, 1) if task.config.policy_step.enabled else None
-        ):
-            raise InputError(f"{path} is damaged: its population does not match its champion")
-        champion_record = Champion(champion, task.champion_generation, task.champion_score)
-        return State(task.config, opponent, generation, champion_record, task.seconds, task.steps, hall, critic)
+    def restore(saved: Saved) -> VolleyballState:
+        hall, critic = saved.others.get("hall"), saved.others.get("critic")
+        state = VolleyballState(
+            **saved.fields(Config),
+            controls=player_from_document(saved.record.champion, saved.path).controls,
+            opponent=player_from_document(saved.record.opponent or {}, saved.path),
+            hall=hall,
+            critic=critic,
+        )
+        if hall and hall.outputs != state.champion.genome.outputs:
+            raise saved.damaged("its hall of fame does not match its champion")
+        if bool(critic and len(critic) == critic.outputs == 1) != state.config.policy_step.enabled:
+            raise saved.damaged("its critic does not match its settings")
+        return state
+
+    @property
+    def player(self) -> Players:
+        """The champion."""
+        return Players(self.champion.genome, self.controls)
+
+    def describe_score(self) -> str:
+        if self.config.fitness.goal == "survival":
+            return f"no drop {self.champion.score:.0%}"
+        return super().describe_score() + " against the last champion" * (not self.config.league.fixed)
+
+    def champion_document(self) -> dict[str, Any]:
+        return {**document_from_player(self.player), "about": {"generation": self.champion.generation}}
+
+    def save(self, folder: Path) -> None:
+        self._save(folder, {"hall": self.hall, "critic": self.critic}, document_from_player(self.opponent))
+
+    def rehearse(self, backend: Backend) -> None:
+        self.advance(backend)
+
+    def play(self, backend: Backend) -> tuple[VolleyballState, np.ndarray, int]:
+        config, generation, critic, steps = self.config, self.generation, self.critic, 0
+        population, number, rng = (
+            Players(generation.genomes, self.controls),
+            generation.number,
+            generation.task_random(),
+        )
+        opponents = draw_opponents(self.opponent, population, self.hall, config.league, rng)
+        if config.policy_step.enabled and critic:
+            genomes, critic, steps = practise(population, critic, opponents, config, number, rng, backend.threads)
+            generation = replace(generation, genomes=genomes)
+        results = play_league(Players(generation.candidates(config), self.controls), opponents, config, number, backend)
+        played = replace(self, generation=generation, critic=critic)
+        return played, self._fitness(results), steps + int(results.steps.sum())
+
+    def _fitness(self, results: Results) -> np.ndarray:
+        steps = self.config.fitness.steps
+        if self.config.fitness.goal == "survival":
+            return np.where(results.clean_for(steps), 2.0, results.clean_steps / steps).mean(axis=1) / 2
+        # Points per step tell beginners apart, where every final score is −5.
+        points = results.won - self.config.loss_weight(self.generation.number) * results.lost
+        return points.sum(axis=1) * MAX_STEPS / results.steps.sum(axis=1)
+
+    def judge(self, outcome: Outcome, backend: Backend) -> Verdict:
+        config, champion, number = self.config, self.champion, self.generation.number
+        if number >= config.champion.every and (number + 1) % config.champion.every:
+            return Verdict(champion)
+        survival, rival, to_beat = config.fitness.goal == "survival", self.opponent, champion.score
+        if not config.league.fixed:  # the run's opponent is never met, so the champion must be matched in person
+            rival, to_beat = self.player, None if champion.score is None else 0.0
+
+        def trial(genomes: Genomes, numbers: np.ndarray) -> tuple[np.ndarray, int]:
+            serves, steps = serve_table(config.seed, numbers, Stream.SELECTION), config.fitness.steps
+            results = play(Players(genomes, self.controls), rival, serves, steps if survival else MAX_STEPS, backend)
+            return (results.clean_for(steps) if survival else results.score).mean(axis=1), int(results.steps.sum())
+
+        return challenge(champion, to_beat, outcome.leaders, number, config.champion.games, trial)
+
+    def succeeded_by(self, outcome: Outcome) -> VolleyballState:
+        hall, league = self.hall, self.config.league
+        if league.veterans:
+            hall = inducted(hall, outcome.leaders.take([0]), self.generation.number, league.hall)
+        return replace(self, generation=outcome.next, hall=hall)

@@ -14,7 +14,7 @@ from slimeneat.training.supervised.parity import Task
 def test_both_engines_give_one_graph_the_same_predictions(solved):
     """So the arms differ in their search alone."""
     setting = arms.Setting(Task(4).rows(0)[0], 10, 0)
-    config = arms._neat_config(setting)
+    config = arms.neat_config(pop_size=setting.population, num_inputs=setting.bits)
     random.seed(0)
     for genome in neat.Population(config).population.values():
         for _ in range(20):

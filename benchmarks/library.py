@@ -1,0 +1,129 @@
+"""Seconds until XOR, CartPole and Acrobot are solved, beside neat-python: python benchmarks/library.py [TASK ...]
+
+Both sides have 150 genomes, one core and, on the envs, one episode per genome. After each generation, the side's best
+network takes the same test, off the clock: XOR's squared error under 0.1, or the env's reward threshold as a mean over
+100 episodes of plain Gymnasium. An attempt fails after 300 generations.
+"""
+
+import random
+import statistics
+import sys
+import time
+
+import gymnasium
+import neat
+import numpy as np
+from timing import header, row
+
+import slimeneat
+from slimeneat.compute.device import Backend
+from slimeneat.networks.network import NetworkBatch
+from slimeneat.training import tasks
+from slimeneat.training.supervised.arms import neat_config
+
+SEEDS, GENERATIONS, POPULATION = range(10), 300, 150
+ROWS, WANTED = [[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]], [0, 1, 1, 0]
+# The values of neat-python's own XOR example, laid over the file that `slimeneat compare` uses.
+NEAT_SETTINGS = {
+    "feed_forward": True,
+    "activation_default": "sigmoid",
+    "activation_options": "sigmoid",
+    "conn_delete_prob": 0.5,
+    "node_delete_prob": 0.2,
+    "compatibility_weight_coefficient": 0.5,
+    "weight_mutate_rate": 0.8,
+    "weight_replace_rate": 0.1,
+    "bias_mutate_rate": 0.7,
+    "bias_replace_rate": 0.1,
+    "elitism": 2,
+    "survival_threshold": 0.2,
+}
+
+
+def xor_fitness(network):
+    return -sum((network.activate(inputs)[0] - wanted) ** 2 for inputs, wanted in zip(ROWS, WANTED, strict=True))
+
+
+def episode(env, network, seed):
+    (observation, _), total, over = env.reset(seed=seed), 0.0, False
+    while not over:
+        outputs = list(network.activate(observation.tolist()))
+        observation, reward, terminated, truncated, _ = env.step(outputs.index(max(outputs)))
+        total, over = total + reward, terminated or truncated
+    return total
+
+
+def passes(task, network):
+    if task == "xor":
+        return xor_fitness(network) > -0.1
+    env, total = gymnasium.make(task), 0.0
+    best_return = max(0, env.spec.max_episode_steps * np.sign(env.spec.reward_threshold))
+    for done in range(1, 101):
+        total += episode(env, network, 10**9 + done)
+        if total + (100 - done) * best_return < 100 * env.spec.reward_threshold:
+            return False
+    return True
+
+
+def ours(task, seed):
+    """Yields each generation's best network. XOR's fitness is the same row-by-row function as neat-python's."""
+    if task == "xor":
+        population = slimeneat.Population(2, 1, POPULATION, seed)
+        while True:
+            population.tell([xor_fitness(network) for network in population.ask()])
+            yield population.best
+    state = tasks.initial(tasks.configure(task, "cpu", seed=seed))
+    while True:
+        state, _ = state.advance(Backend(threads=1))
+        yield NetworkBatch(state.champion.genome)[0]
+
+
+def theirs(task, seed):
+    env = None if task == "xor" else gymnasium.make(task)
+    inputs, outputs = (env.observation_space.shape[0], env.action_space.n) if env else (2, 1)
+    config = neat_config(pop_size=POPULATION, num_inputs=inputs, num_outputs=outputs, **NEAT_SETTINGS)
+    random.seed(seed)
+    population, best = neat.Population(config), []
+
+    def judge(genomes, _):
+        start = random.randrange(10**9)
+        for _, genome in genomes:
+            network = neat.nn.FeedForwardNetwork.create(genome, config)
+            genome.fitness = episode(env, network, start) if env else xor_fitness(network)
+        best[:] = [max((genome for _, genome in genomes), key=lambda genome: genome.fitness)]
+
+    while True:
+        population.run(judge, 1)
+        yield neat.nn.FeedForwardNetwork.create(best[0], config)
+
+
+def attempt(side, task, seed):
+    """Seconds and generations, which are infinite for a failure."""
+    generations, seconds = side(task, seed), 0.0
+    for number in range(1, GENERATIONS + 1):
+        started = time.perf_counter()
+        network = next(generations)
+        seconds += time.perf_counter() - started
+        if passes(task, network):
+            return seconds, number
+    return float("inf"), float("inf")
+
+
+header("Task", "Trainer", "Solved", "Median seconds", "Range", "Median generations", "Ratio")
+for task in sys.argv[1:] or ("xor", "CartPole-v1", "Acrobot-v1"):
+    next(ours(task, 0))  # loads the kernels
+    medians = []
+    for name, side in (("slimeneat", ours), ("neat-python", theirs)):
+        seconds, generations = zip(*(attempt(side, task, seed) for seed in SEEDS), strict=True)
+        solved = [value for value in seconds if np.isfinite(value)]
+        medians.append(statistics.median(seconds))
+        spread, ratio = f"{min(solved):.3g}–{max(solved):.3g}", f"{medians[-1] / medians[0]:.1f}×" * (side is theirs)
+        row(
+            task,
+            name,
+            f"{len(solved)}/{len(SEEDS)}",
+            f"{medians[-1]:.3g}",
+            spread,
+            statistics.median(generations),
+            ratio,
+        )

@@ -1,0 +1,91 @@
+"""Translating neat-python's JSON export, of format 1.0, into the nodes and edges of our own files."""
+
+import math
+from collections import Counter
+from itertools import count
+from typing import Any, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from slimeneat.files import Model
+from slimeneat.networks.genomes import MAX_GENES
+
+# Its activations as ours, with the factor that it puts on their argument.
+_ACTIVATIONS = {"sigmoid": 5.0, "tanh": 2.5, "sin": 5.0, "gauss": math.sqrt(5)}
+_ACTIVATIONS |= dict.fromkeys(("relu", "identity", "clamped", "abs", "square"), 1.0)
+_AGGREGATIONS = ("sum", "mean")
+_SIN_BOUND = 60.0  # it clips every such argument, but only the sine shows it
+
+
+class _Part(Model):
+    model_config = ConfigDict(extra="ignore")
+
+
+class _Function(_Part):
+    name: str
+    custom: bool = False
+
+
+class _Node(_Part):
+    id: int
+    type: Literal["input", "hidden", "output"]
+    activation: _Function
+    aggregation: _Function
+    bias: float
+    response: float
+
+    @model_validator(mode="after")
+    def _is_supported(self) -> Self:
+        for kind, known in (("activation", _ACTIVATIONS), ("aggregation", _AGGREGATIONS)):
+            function = getattr(self, kind)
+            if self.type != "input" and (function.custom or function.name not in known):
+                name = f"{'custom ' * function.custom}{kind} {function.name!r:.40}"
+                raise ValueError(f"the {name} is not supported; the supported ones are {', '.join(known)}")
+        return self
+
+
+class _Connection(_Part):
+    source: int = Field(alias="from")
+    to: int
+    weight: float
+    enabled: bool = True
+
+
+class _Topology(_Part):
+    input_keys: list[int] = Field(max_length=MAX_GENES)
+    output_keys: list[int] = Field(max_length=MAX_GENES)
+
+
+class Export(_Part):
+    format_version: Literal["1.0"]
+    network_type: Literal["feedforward", "recurrent"]
+    topology: _Topology
+    nodes: list[_Node] = Field(max_length=MAX_GENES)
+    connections: list[_Connection] = Field(max_length=MAX_GENES)
+
+    def graph(self) -> dict[str, Any]:
+        """A node that links name, but that the export leaves out, stays at 0, as it does in neat-python."""
+        inputs, outputs = self.topology.input_keys, self.topology.output_keys
+        listed = {node.id: node for node in self.nodes if node.type != "input"}
+        links = [link for link in self.connections if link.enabled and link.to in listed]
+        keys = dict.fromkeys([*inputs, *outputs, *listed, *(link.source for link in links)])
+        ids, spare_ids = {key: index for index, key in enumerate(keys)}, count(len(keys))
+        nodes = [{"id": ids[key], "activation": "identity"} for key in list(keys)[len(inputs) :] if key not in listed]
+        edges, entries, fan_in = [], {}, Counter(link.to for link in links)
+        for key, node in listed.items():
+            entry, name, scale = ids[key], node.activation.name, _ACTIVATIONS[node.activation.name]
+            if name == "sin":  # a node in front does the clipping
+                nodes.append({"id": entry, "activation": name})
+                entry, name, scale = next(spare_ids), "clamped", scale / _SIN_BOUND
+                edges.append({"source": entry, "target": ids[key], "weight": _SIN_BOUND})
+            nodes.append({"id": entry, "activation": name, "bias": scale * node.bias})
+            entries[key] = (
+                entry,
+                scale * node.response / (max(1, fan_in[key]) if node.aggregation.name == "mean" else 1),
+            )
+        order, recurrent = {key: index for index, key in enumerate(listed)}, self.network_type == "recurrent"
+        for link in links:
+            (target, scale), late = entries[link.to], link.source in order
+            late = late and (recurrent or order[link.source] >= order[link.to])
+            edges.append({"source": ids[link.source], "target": target, "weight": scale * link.weight, "delayed": late})
+        return {"inputs": len(inputs), "outputs": len(outputs), "nodes": nodes, "edges": edges}

@@ -1,0 +1,108 @@
+"""Networks that neat-python itself evolves and exports."""
+
+import copy
+import json
+import random
+
+import numpy as np
+import pytest
+
+import slimeneat
+
+neat = pytest.importorskip("neat")
+pytestmark = pytest.mark.filterwarnings("ignore:datetime.datetime.utcnow")
+SUPPORTED = "sigmoid tanh sin gauss relu identity clamped abs square"
+
+
+def evolved(folder, recurrent, activations=SUPPORTED, aggregations="sum mean", inputs=3, outputs=2, generations=25):
+    """The last generation of a run that imitates a smooth function, with much churn in structure."""
+    from neat.export import export_network_json
+
+    from slimeneat.training.supervised.arms import neat_config
+
+    changes = {
+        "num_outputs": outputs,
+        "feed_forward": not recurrent,
+        "activation_default": "random",
+        "activation_options": activations,
+        "activation_mutate_rate": 0.1,
+        "aggregation_default": "random",
+        "aggregation_options": aggregations,
+        "node_add_prob": 0.5,
+        "conn_delete_prob": 0.5,
+        "enabled_mutate_rate": 0.05,
+        "response_init_stdev": 0.3,
+        "response_min_value": -2,
+        "response_max_value": 2,
+    }
+    config, rows = (
+        neat_config(pop_size=40, num_inputs=inputs, **changes),
+        np.random.default_rng(0).normal(size=(6, inputs)),
+    )
+    create = (neat.nn.RecurrentNetwork if recurrent else neat.nn.FeedForwardNetwork).create
+
+    def judge(genomes, _):
+        for _, genome in genomes:
+            network = create(genome, config)
+            genome.fitness = -sum(min(abs(network.activate(row)[0] - np.sin(sum(row))), 9) for row in rows.tolist())
+
+    random.seed(0)
+    population = neat.Population(config)
+    population.run(judge, generations)
+    for index, genome in enumerate(population.population.values()):
+        export_network_json(create(genome, config), str(folder / f"{index}.json"))
+        yield create(genome, config), folder / f"{index}.json"
+
+
+@pytest.mark.parametrize("activations", [SUPPORTED, "sigmoid", "tanh", "sin"])
+@pytest.mark.parametrize("recurrent", [False, True])
+def test_outputs_match_step_by_step(tmp_path, recurrent, activations):
+    """A chaotic network is compared for as long as neat-python agrees with itself when its inputs are float32."""
+    rng, without_inputs, compared = np.random.default_rng(1), 0, []
+    for theirs, path in evolved(tmp_path, recurrent, activations):
+        ours, twin, export = slimeneat.load_network(path), copy.deepcopy(theirs), json.loads(path.read_text())
+        fed = {link["to"] for link in export["connections"]}
+        without_inputs += any(link["from"] >= 0 and link["from"] not in fed for link in export["connections"])
+        rows = rng.normal(size=(100, 3))
+        expected = np.array([theirs.activate(row) for row in rows.tolist()])
+        rounded = np.array([twin.activate(row) for row in rows.astype(np.float32).tolist()])
+        stable = np.isclose(rounded, expected, rtol=2e-6, atol=2e-6).all(axis=1).cumprod().astype(bool) | (
+            not recurrent
+        )
+        outputs = np.array([ours.activate(row) for row in rows])
+        np.testing.assert_allclose(outputs[stable], expected[stable], rtol=1e-4, atol=1e-4)
+        compared.append(stable.mean())
+    assert without_inputs
+    assert np.mean(compared) > 0.6
+
+
+def test_the_sine_is_clipped_as_neat_python_clips_it(tmp_path):
+    for theirs, path in evolved(tmp_path, False, "sin", generations=1):
+        np.testing.assert_allclose(
+            slimeneat.load_network(path).activate([900, 0, 0]), theirs.activate([900, 0, 0]), atol=1e-3
+        )
+
+
+@pytest.mark.parametrize(("kind", "name"), [("activations", "softplus"), ("aggregations", "product")])
+def test_what_we_lack_is_refused_by_name(tmp_path, kind, name):
+    _, path = next(evolved(tmp_path, False, generations=1, **{kind: name}))
+    with pytest.raises(slimeneat.InputError, match=f"{kind[:-1]} '{name}' is not supported"):
+        slimeneat.load_network(path)
+
+
+@pytest.mark.parametrize(
+    ("activation", "threshold", "flags"), [("sigmoid", 0.5, []), ("tanh", 0.3, ["--threshold", 0.3])]
+)
+def test_an_export_plays_as_it_would_in_neat_python(cli, refusal, tmp_path, activation, threshold, flags):
+    import gymnasium
+
+    theirs, path = next(evolved(tmp_path, True, activation, inputs=14, outputs=3, generations=3))
+    env = gymnasium.make("slimeneat/SlimeVolley-v0", observation="relative")
+    (observation, _), steps, over = env.reset(seed=0), 0, False
+    while not over:
+        observation, _, *ends, _ = env.step(np.subtract(theirs.activate(observation.tolist()), threshold))
+        steps, over = steps + 1, any(ends)
+    flags = [*flags, "--observation", "relative"]
+    assert json.loads(cli("eval", path, "--games", 1, "--json", *flags).stdout)["steps"] == steps
+    assert cli("watch", path, "--steps", 3, "--save", "game.json", *flags).returncode == 0
+    assert "--observation names its 14 inputs" in refusal("eval", path)
