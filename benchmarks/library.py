@@ -1,12 +1,13 @@
 """Seconds until XOR, CartPole and Acrobot are solved, beside neat-python: python benchmarks/library.py [TASK ...]
 
 Both sides have 150 genomes, one core and, on the envs, one episode per genome. After each generation, the side's best
-network takes the same test, off the clock: XOR's squared error under 0.1, or the env's reward threshold as a mean over
-100 episodes of plain Gymnasium. An attempt fails after 300 generations.
+network takes the same test: XOR's squared error under 0.1, or the env's reward threshold as a mean over 100 episodes of
+plain Gymnasium, given up once it cannot pass. An attempt fails after 300 generations.
+
+"Found" leaves the tests off the clock. "Confirmed" adds them, with ours as the batch of 100 episodes that `eval` plays.
 """
 
 import random
-import statistics
 import sys
 import time
 
@@ -16,6 +17,8 @@ import numpy as np
 from timing import header, row
 
 import slimeneat
+from slimeneat.agents.env_agents import EnvAgent, open_env
+from slimeneat.agents.evaluation import evaluate_on_env
 from slimeneat.compute.device import Backend
 from slimeneat.networks.network import NetworkBatch
 from slimeneat.training import tasks
@@ -54,7 +57,7 @@ def episode(env, network, seed):
 
 
 def passes(task, network):
-    if task == "xor":
+    if task.startswith("xor"):
         return xor_fitness(network) > -0.1
     env, total = gymnasium.make(task), 0.0
     best_return = max(0, env.spec.max_episode_steps * np.sign(env.spec.reward_threshold))
@@ -66,11 +69,15 @@ def passes(task, network):
 
 
 def ours(task, seed):
-    """Yields each generation's best network. XOR's fitness is the same row-by-row function as neat-python's."""
-    if task == "xor":
+    """Yields each generation's best network. Unless batched, XOR's fitness is the function that neat-python gets."""
+    if task.startswith("xor"):
         population = slimeneat.Population(2, 1, POPULATION, seed)
         while True:
-            population.tell([xor_fitness(network) for network in population.ask()])
+            networks = population.ask()
+            if task == "xor":
+                population.tell([xor_fitness(network) for network in networks])
+            else:
+                population.tell(-np.square(networks.activate(ROWS)[..., 0] - WANTED).sum(axis=1))
             yield population.best
     state = tasks.initial(tasks.configure(task, "cpu", seed=seed))
     while True:
@@ -79,7 +86,7 @@ def ours(task, seed):
 
 
 def theirs(task, seed):
-    env = None if task == "xor" else gymnasium.make(task)
+    env = None if task.startswith("xor") else gymnasium.make(task)
     inputs, outputs = (env.observation_space.shape[0], env.action_space.n) if env else (2, 1)
     config = neat_config(pop_size=POPULATION, num_inputs=inputs, num_outputs=outputs, **NEAT_SETTINGS)
     random.seed(seed)
@@ -97,33 +104,37 @@ def theirs(task, seed):
         yield neat.nn.FeedForwardNetwork.create(best[0], config)
 
 
+def timed(work, *arguments):
+    started = time.perf_counter()
+    return work(*arguments), time.perf_counter() - started
+
+
 def attempt(side, task, seed):
-    """Seconds and generations, which are infinite for a failure."""
-    generations, seconds = side(task, seed), 0.0
+    """Seconds until found and until confirmed, and generations. All are infinite for a failure."""
+    generations, training, testing = side(task, seed), 0.0, 0.0
     for number in range(1, GENERATIONS + 1):
-        started = time.perf_counter()
-        network = next(generations)
-        seconds += time.perf_counter() - started
-        if passes(task, network):
-            return seconds, number
-    return float("inf"), float("inf")
+        network, seconds = timed(next, generations)
+        passed, test_seconds = timed(passes, task, network)
+        if side is ours and not task.startswith("xor"):
+            _, test_seconds = timed(evaluate_on_env, EnvAgent(network.genome, open_env(task), open_env(task).steps))
+        training, testing = training + seconds, testing + test_seconds
+        if passed:
+            return training, training + testing, number
+    return (float("inf"),) * 3
 
 
-header("Task", "Trainer", "Solved", "Median seconds", "Range", "Median generations", "Ratio")
-for task in sys.argv[1:] or ("xor", "CartPole-v1", "Acrobot-v1"):
+def summary(side, task):
+    found, confirmed, generations = np.transpose([attempt(side, task, seed) for seed in SEEDS])
+    return found, np.median(confirmed), np.median(generations)
+
+
+header("Task", "Trainer", "Solved", "Generations", "Found, s", "Range", "Confirmed, s", "Ratios")
+for task in sys.argv[1:] or ("xor", "xor, batched", "CartPole-v1", "Acrobot-v1"):
     next(ours(task, 0))  # loads the kernels
     medians = []
     for name, side in (("slimeneat", ours), ("neat-python", theirs)):
-        seconds, generations = zip(*(attempt(side, task, seed) for seed in SEEDS), strict=True)
-        solved = [value for value in seconds if np.isfinite(value)]
-        medians.append(statistics.median(seconds))
-        spread, ratio = f"{min(solved):.3g}–{max(solved):.3g}", f"{medians[-1] / medians[0]:.1f}×" * (side is theirs)
-        row(
-            task,
-            name,
-            f"{len(solved)}/{len(SEEDS)}",
-            f"{medians[-1]:.3g}",
-            spread,
-            statistics.median(generations),
-            ratio,
-        )
+        found, confirmed, generations = summary(side, task)
+        medians.append(np.array([np.median(found), confirmed]))
+        solved, ratios = found[np.isfinite(found)], "{:.1f}×, {:.1f}×".format(*medians[-1] / medians[0])
+        costs = f"{np.median(found):.3g}", f"{solved.min():.2g}–{solved.max():.2g}", f"{confirmed:.3g}"
+        row(task, name, f"{len(solved)}/{len(SEEDS)}", f"{generations:g}", *costs, ratios * (side is theirs))

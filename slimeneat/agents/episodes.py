@@ -85,11 +85,12 @@ def _play(env_id: str, genomes: Genomes, keys: Sequence[Key], steps: int, race: 
             rewards, over = lanes.step(facts.actions(outputs.reshape(live.size, -1)), live.ravel())
             np.add(played.returns, rewards.reshape(shape), out=played.returns, where=live)
             np.add(played.steps, live, out=played.steps)
-            live &= ~over.reshape(shape)
             if race:
                 played.history.append(played.returns.copy())
-            if not live.any() or (race and over.any() and _winners(played, live, race) >= race.winners):
-                break
+            if np.count_nonzero(ended := live & over.reshape(shape)):
+                live ^= ended
+                if not live.any() or (race and _winners(played, live, race) >= race.winners):
+                    break
     played.steps[live & (played.steps < steps)] = steps  # cut short, so not among the finishers
     return played
 

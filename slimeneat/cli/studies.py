@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -33,8 +34,9 @@ def compare(out: Path | None, **study: int) -> None:
 @click.option("--seeds", type=click.IntRange(2, 1000), default=20, show_default=True, help="Runs per arm.")
 @click.option("--generations", type=click.IntRange(3, 1000), default=10, show_default=True, help="Of layer lists.")
 @click.option("--volleyball-generations", type=click.IntRange(2, 10_000), default=40, show_default=True)
+@click.option("--full-size", is_flag=True, help="Play volleyball at the classic preset's own size, which is slower.")
 @common.out_option
-def self_rate(out: Path | None, **plan: int) -> None:
+def self_rate(out: Path | None, **plan: Any) -> None:
     """A study of networks that rate networks, as tables and a plot."""
     from slimeneat.compute.device import CPU
     from slimeneat.training.runs import unused_folder

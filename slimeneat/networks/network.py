@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from slimeneat.compute.lanes import block_count, zeroed_rows
+from slimeneat.compute.lanes import WIDTH, block_count
 from slimeneat.errors import InputError, require
 from slimeneat.files import check_new_file, write_text
 from slimeneat.networks.compiler import compile_genomes
@@ -40,7 +40,8 @@ class _Stepper:
         """From (networks or 1, rows, inputs) to (networks, rows, outputs)."""
         (count, nodes), rows = self._program[1].shape, tables.shape[1]
         if not self._rows:
-            self._rows, self._values = rows, zeroed_rows(count, block_count(rows), self.inputs + nodes)
+            shape = count, block_count(rows), self.inputs + nodes, WIDTH
+            self._rows, self._values = rows, np.zeros(shape, _FLOAT)  # aligning it would cost more than it saves
         elif self._rows != rows:
             raise InputError(f"the network holds the state of {self._rows} rows, not {rows}; call reset() first")
         outputs = np.empty((count, rows, self.outputs), _FLOAT)

@@ -1,6 +1,5 @@
 """Networks that neat-python itself evolves and exports."""
 
-import copy
 import json
 import random
 
@@ -54,26 +53,45 @@ def evolved(folder, recurrent, activations=SUPPORTED, aggregations="sum mean", i
         yield create(genome, config), folder / f"{index}.json"
 
 
-@pytest.mark.parametrize("activations", [SUPPORTED, "sigmoid", "tanh", "sin"])
-@pytest.mark.parametrize("recurrent", [False, True])
+def has_node_without_inputs(path):
+    links = json.loads(path.read_text())["connections"]
+    return bool({link["from"] for link in links if link["from"] >= 0} - {link["to"] for link in links})
+
+
+@pytest.mark.parametrize(
+    ("recurrent", "activations"),
+    [
+        (False, SUPPORTED),
+        (False, "sigmoid"),
+        (False, "sin"),
+        (True, "sigmoid"),
+        (True, "tanh"),
+        (True, "sigmoid tanh relu clamped"),
+    ],
+)
 def test_outputs_match_step_by_step(tmp_path, recurrent, activations):
-    """A chaotic network is compared for as long as neat-python agrees with itself when its inputs are float32."""
-    rng, without_inputs, compared = np.random.default_rng(1), 0, []
-    for theirs, path in evolved(tmp_path, recurrent, activations):
-        ours, twin, export = slimeneat.load_network(path), copy.deepcopy(theirs), json.loads(path.read_text())
-        fed = {link["to"] for link in export["connections"]}
-        without_inputs += any(link["from"] >= 0 and link["from"] not in fed for link in export["connections"])
-        rows = rng.normal(size=(100, 3))
-        expected = np.array([theirs.activate(row) for row in rows.tolist()])
-        rounded = np.array([twin.activate(row) for row in rows.astype(np.float32).tolist()])
-        stable = np.isclose(rounded, expected, rtol=2e-6, atol=2e-6).all(axis=1).cumprod().astype(bool) | (
-            not recurrent
+    rng, networks = np.random.default_rng(1), list(evolved(tmp_path, recurrent, activations))
+    assert any(has_node_without_inputs(path) for _, path in networks)
+    for theirs, path in networks:
+        ours, rows = slimeneat.load_network(path), rng.normal(size=(100, 3)).tolist()
+        np.testing.assert_allclose(
+            list(map(ours.activate, rows)), list(map(theirs.activate, rows)), rtol=1e-4, atol=1e-4
         )
-        outputs = np.array([ours.activate(row) for row in rows])
-        np.testing.assert_allclose(outputs[stable], expected[stable], rtol=1e-4, atol=1e-4)
-        compared.append(stable.mean())
-    assert without_inputs
-    assert np.mean(compared) > 0.6
+
+
+@pytest.mark.parametrize("activations", [SUPPORTED, "sin"])
+def test_chaotic_networks_match_at_each_step_from_the_same_state(tmp_path, activations):
+    """A loop through a sine can double any rounding at each step. So every node is made an output, and kept in step."""
+    rng = np.random.default_rng(1)
+    for theirs, path in evolved(tmp_path, True, activations):
+        export = json.loads(path.read_text())
+        theirs.output_nodes = export["topology"]["output_keys"] = [key for key in theirs.values[0] if key >= 0]
+        path.write_text(json.dumps(export))
+        ours = slimeneat.load_network(path)
+        for row in rng.normal(size=(50, 3)).tolist():
+            values = ours.activate(row).tolist()
+            np.testing.assert_allclose(values, np.clip(theirs.activate(row), -1e6, 1e6), rtol=1e-4, atol=1e-4)
+            theirs.values[theirs.active].update(zip(theirs.output_nodes, values, strict=True))
 
 
 def test_the_sine_is_clipped_as_neat_python_clips_it(tmp_path):

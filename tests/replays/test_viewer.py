@@ -175,7 +175,7 @@ def test_a_damaged_replay_gets_one_line(cli, refusal, damage, cause):
 def test_a_video_shows_the_game(cli, name, width):
     from imageio_ffmpeg import get_ffmpeg_exe
 
-    assert cli("watch", "--steps", 50, "--save", name).returncode == 0
+    assert cli("watch", "baseline", "--steps", 50, "--save", name).returncode == 0
     subprocess.run([get_ffmpeg_exe(), "-v", "error", "-i", name, "-fps_mode", "passthrough", "%02d.png"], check=True)
     replay = record(*map(slimeneat.load_agent, ("baseline", "baseline")), ("baseline", "baseline"), 0, 50)
     wanted = picture(lambda surface: Painter().paint(surface, replay, 50), picture_size(width, True))

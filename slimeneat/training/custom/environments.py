@@ -27,7 +27,10 @@ class EnvState(CustomState[EnvConfig]):
     @staticmethod
     def initial(config: EnvConfig) -> EnvState:
         facts = open_env(config.env.id)
-        return EnvState(**first_fields(config, facts.inputs, facts.outputs))
+        state = EnvState(**first_fields(config, facts.inputs, facts.outputs))
+        founders = state.generation.genomes
+        founders.genes["weight"][founders.node_mask] = 0  # a random bias would drown small observations
+        return state
 
     @staticmethod
     def restore(saved: Saved, env: str | None) -> EnvState:
@@ -44,20 +47,24 @@ class EnvState(CustomState[EnvConfig]):
         config, number = self.config, self.generation.number
         numbers = number * config.env.episodes + np.arange(config.env.episodes)
         race = None if config.goal is None else Race(config.goal, CHALLENGERS)
-        return self, *self._scores(self.generation.candidates(config), numbers, Stream.TRAINING, backend, race)
+        returns, steps = self._returns(self.generation.candidates(config), numbers, Stream.TRAINING, backend, race)
+        return self, returns.mean(axis=1), steps
 
     def judge(self, outcome: Outcome, backend: Backend) -> Verdict:
         def trial(genomes: Genomes, numbers: np.ndarray) -> tuple[np.ndarray, int]:
-            return self._scores(genomes, numbers, Stream.SELECTION, backend)
+            return self._returns(genomes, numbers, Stream.SELECTION, backend)
 
         contenders = outcome.genomes.take(np.argsort(-outcome.fitness, kind="stable")[:CHALLENGERS])
-        champion, number = self.champion, self.generation.number
-        return challenge(champion, champion.score, contenders, number, self.config.env.trials, trial)
+        champion, number, env = self.champion, self.generation.number, self.config.env
+        return challenge(
+            champion, champion.score, contenders, number, env.trials, trial, open_env(env.id).is_vectorised
+        )
 
-    def _scores(
+    def _returns(
         self, genomes: Genomes, numbers: np.ndarray, stream: Stream, backend: Backend, race: Race | None = None
     ) -> tuple[np.ndarray, int]:
         env = self.config.env
         keys = [(stream, self.config.seed, number) for number in numbers.tolist()]
         returns, steps = play_episodes(env.id, genomes, keys, env.steps, backend.cluster, race)
-        return checked_fitness(returns.mean(axis=1), len(genomes), self.generation.number + 1), int(steps.sum())
+        checked_fitness(returns.mean(axis=1), len(genomes), self.generation.number + 1)
+        return returns, int(steps.sum())

@@ -60,7 +60,7 @@ def checked_fitness(values: Any, count: int, generation: int) -> np.ndarray:
     fitness = np.empty(count)
     for index, value in enumerate(as_list(values, count, generation)):
         try:
-            number = value if type(value) is float else _as_number(value)
+            number = float(value) if isinstance(value, float | np.floating) else _as_number(value)
         except (TypeError, ValueError, OverflowError):
             number = np.nan
         if not abs(number) <= MAX_FITNESS:

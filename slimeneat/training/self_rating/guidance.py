@@ -53,9 +53,12 @@ class Trained(NamedTuple):
     correlation: float | None
 
 
-def run_volleyball(children: str, seed: int, generations: int, backend: Backend, seconds: float = 0.0) -> list[Trained]:
+def run_volleyball(
+    children: str, seed: int, generations: int, full_size: bool, backend: Backend, seconds: float = 0.0
+) -> list[Trained]:
     """`children` is guided, shuffled or plain. Gives the result after `generations`, then after `seconds` at least."""
-    state, rater = VolleyballState.initial(build_config("classic", assignments=_SMALL, seed=seed)), Rater()
+    config = build_config("classic", assignments=() if full_size else _SMALL, seed=seed)
+    state, rater = VolleyballState.initial(config), Rater()
     rng, correlations, marks, started = np.random.default_rng(seed), [], [], time.perf_counter()
     while True:
         (_, fitness, _), genomes, guide = state.play(backend), state.generation.genomes, None

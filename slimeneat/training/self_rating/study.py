@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from slimeneat.compute.device import Backend
 from slimeneat.compute.threads import run_in_chunks
@@ -21,12 +22,14 @@ class Plan(NamedTuple):
     seeds: int
     generations: int
     volleyball_generations: int
+    full_size: bool
 
 
 def study(folder: Path, plan: Plan, backend: Backend, say: Callable[[str], None]) -> str:
     """Returns the tables."""
     create_run(folder, lambda _: None)
-    with claim(folder):
+    # BLAS threads spin after each of the rater's solves, which would slow the guided arms' games.
+    with claim(folder), threadpool_limits(1):
         lineages = {}
         for arm in ARMS:
             say(arm.name)
@@ -48,13 +51,15 @@ def _lineages(arm: Arm, plan: Plan, backend: Backend) -> list[Lineage]:
 
 def _volleyball(plan: Plan, backend: Backend, say: Callable[[str], None]) -> dict[str, list[Trained]]:
     """One run at a time, since they are timed. The last arm gets as long as the guided one took."""
-    run_volleyball("guided", 0, 2, backend)  # compile before any clock starts
+    run_volleyball("guided", 0, 2, False, backend)  # compile before any clock starts
     games: dict[str, list[Trained]] = {"guided": [], "shuffled": [], "plain": [], "plain, equal time": []}
     for seed in range(plan.seeds):
         say(f"volleyball, seed {seed}")
         for children in ("guided", "shuffled"):
-            games[children] += run_volleyball(children, seed, plan.volleyball_generations, backend)
-        plain = run_volleyball("plain", seed, plan.volleyball_generations, backend, games["guided"][-1].seconds)
+            games[children] += run_volleyball(children, seed, plan.volleyball_generations, plan.full_size, backend)
+        plain = run_volleyball(
+            "plain", seed, plan.volleyball_generations, plan.full_size, backend, games["guided"][-1].seconds
+        )
         games["plain"].append(plain[0])
         games["plain, equal time"].append(plain[-1])
     return games

@@ -129,7 +129,7 @@ class VolleyballState(State[Config]):
         def trial(genomes: Genomes, numbers: np.ndarray) -> tuple[np.ndarray, int]:
             serves, steps = serve_table(config.seed, numbers, Stream.SELECTION), config.fitness.steps
             results = play(Players(genomes, self.controls), rival, serves, steps if survival else MAX_STEPS, backend)
-            return (results.clean_for(steps) if survival else results.score).mean(axis=1), int(results.steps.sum())
+            return results.clean_for(steps) if survival else results.score, int(results.steps.sum())
 
         return challenge(champion, to_beat, outcome.leaders, number, config.champion.games, trial)
 
