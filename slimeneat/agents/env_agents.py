@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 from pydantic import Field
 
 from slimeneat.errors import InputError
@@ -35,7 +37,7 @@ class EnvFacts:
     action_space: spaces.Discrete[Any] | spaces.Box | spaces.MultiBinary
     steps: int
     goal: float | None
-    is_vectorised: bool  # whether it has a vector env of its own
+    is_vectorised: bool  # whether it has a vector env of its own, which takes a time limit
 
     @property
     def outputs(self) -> int:
@@ -69,8 +71,15 @@ def open_env(env_id: str) -> EnvFacts:
     if not isinstance(actions, spaces.Discrete | spaces.Box | spaces.MultiBinary):
         raise InputError(f"{env_id} acts in {actions!s:.60}, but a network needs Discrete, Box or MultiBinary")
     assert spec
-    steps, is_vectorised = spec.max_episode_steps or _DEFAULT_STEPS, spec.vector_entry_point is not None
-    return EnvFacts(env_id, observations.shape[0], actions, steps, spec.reward_threshold, is_vectorised)
+    steps = spec.max_episode_steps or _DEFAULT_STEPS
+    return EnvFacts(env_id, observations.shape[0], actions, steps, spec.reward_threshold, _is_vectorised(spec))
+
+
+def _is_vectorised(spec: EnvSpec) -> bool:
+    creator = spec.vector_entry_point
+    creator = load_env_creator(creator) if isinstance(creator, str) else creator
+    parameters = inspect.signature(creator).parameters.values() if creator else ()
+    return any(each.name == "max_episode_steps" or each.kind is each.VAR_KEYWORD for each in parameters)
 
 
 def named_in_file(env_id: str, origin: object) -> str:
@@ -95,7 +104,8 @@ class EnvAgent:
 def load_env_agent(path: Path, env_id: str | None) -> EnvAgent | None:
     """The network in a file or run folder, on the env given or else on the one that it names, if any."""
     document = read_network_document(path)
-    section = validate(_EnvSection, document["env"], f"{path}: env") if document.get("env") else None
+    given = None if "layers" in document else document.get("env")  # a layered file's other keys are its author's notes
+    section = validate(_EnvSection, given, f"{path}: env") if given else None
     if section and not env_id:
         env_id = named_in_file(section.id, path)
     if not env_id:

@@ -17,6 +17,7 @@ from slimeneat.networks.network import NetworkBatch
 
 Key = tuple[int, ...]  # the stream, seed and number that decide an episode's start
 _SINGLE_LANES, _VECTOR_LANES = 256, 4096  # the most episodes at once
+_MARGIN = 1e-3
 _idle_envs: dict[tuple[str, int], list[gymnasium.Env[Any, Any]]] = {}  # making one can cost more than an episode
 
 
@@ -58,8 +59,11 @@ def play_episodes(
     for (row, column), piece in zip(corners, pieces, strict=True):
         cells = slice(row, row + team), slice(column, column + span)
         returns[cells] = piece.history[cut - 1] if cut < len(piece.history) else piece.returns
-        lengths[cells] = piece.steps.clip(max=cut)
-    return returns, lengths
+        lengths[cells] = piece.steps
+    if race:  # a network that was cut short must not outrank those that finished
+        excess = returns.mean(axis=1) - (race.goal - _MARGIN * max(1, abs(race.goal)))
+        returns -= np.where((lengths > cut).any(axis=1), excess.clip(min=0), 0)[:, None]
+    return returns, lengths.clip(max=cut)
 
 
 def _finish_line(pieces: list[_Played], race: Race) -> int:
@@ -79,7 +83,7 @@ def _play(env_id: str, genomes: Genomes, keys: Sequence[Key], steps: int, race: 
     with closing((_VectorLanes if facts.is_vectorised else _SingleLanes)(env_id, steps, seeds)) as lanes:
         for _ in range(steps):
             try:
-                outputs = networks.activate(lanes.observations.reshape(*shape, -1))
+                outputs = networks.activate(np.where(live[..., None], lanes.observations.reshape(*shape, -1), 0))
             except InputError:
                 raise InputError(f"{env_id} gave an observation with NaN or infinity") from None
             rewards, over = lanes.step(facts.actions(outputs.reshape(live.size, -1)), live.ravel())

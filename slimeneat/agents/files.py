@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from slimeneat.errors import InputError, check_choice
@@ -44,13 +45,13 @@ def player_from_document(
     """The last two stand in for a `player` section that the document lacks."""
     genome, given = genome_from_document(document, origin), document.get("player")
     if given is None:
-        if document.get("model") or genome.outputs != len(Buttons._fields):
+        layered = "layers" in document
+        if genome.outputs != len(Buttons._fields) or (not layered and (document.get("model") or document.get("env"))):
             raise InputError(f"{origin} is a network but not a volleyball player: it has no 'player' section")
         if not observation and genome.inputs != len(STATE):
-            raise InputError(
-                f"{origin} is not a volleyball player until --observation names its {genome.inputs} inputs"
-            )
-        given = _assumed_section(genome, "layers" in document, observation, threshold)
+            cure = f"a 'player' section or --observation names its {genome.inputs} inputs"
+            raise InputError(f"{origin} is not a volleyball player until {cure}")
+        given = _assumed_section(genome, layered, observation, threshold)
     section = validate(PlayerSection, given, f"{origin}: player")
     triggers = tuple(
         button.trigger() if button else NEVER for button in (section.forward, section.backward, section.jump)
@@ -68,10 +69,10 @@ def _assumed_section(
     genome: Genomes, layered: bool, observation: str | None, threshold: float | None
 ) -> dict[str, Any]:
     check_choice("observation", observation or "state", OBSERVATIONS)
-    if threshold is None:  # a sigmoid is always above 0, though for layered files that is the documented rule
-        is_sigmoid = genome.genes["activation"][genome.node_mask & ~genome.hidden_mask] == SIGMOID
-        threshold = 0.5 if is_sigmoid.all() and not layered else 0.0
-    buttons = {name: {"output": output, "above": threshold} for output, name in enumerate(Buttons._fields)}
+    # A sigmoid is always above 0, though for layered files that is the documented rule.
+    is_sigmoid = genome.genes["activation"][genome.node_mask & ~genome.hidden_mask] == SIGMOID
+    bounds = np.where(is_sigmoid & (not layered), 0.5, 0.0).tolist() if threshold is None else [threshold] * 3
+    buttons = {name: {"output": output, "above": bounds[output]} for output, name in enumerate(Buttons._fields)}
     return {"features": list(OBSERVATIONS[observation or "state"]), **buttons}
 
 

@@ -85,8 +85,8 @@ def import_options(command: Callable[..., None]) -> Callable[..., None]:
     """For files that hold a bare network, such as neat-python's exports."""
     observation = click.option(
         "--observation",
-        metavar="NAME",
-        help="What a bare network reads: state, relative, aiming or dx.  [default: state]",
+        type=click.Choice(["state", "relative", "aiming", "dx"]),
+        help="What a bare network reads.  [default: state]",
     )
     threshold = click.option(
         "--threshold", type=float, help="Where its outputs press their buttons.  [default: 0; for sigmoids, 0.5]"

@@ -40,6 +40,7 @@ class Progress(StatusLine):
 
     def __init__(self, backend: Backend) -> None:
         super().__init__(backend)
+        self._backend = backend
         self._recent: deque[Metrics] = deque(maxlen=_RATE_WINDOW)
 
     @property
@@ -48,6 +49,8 @@ class Progress(StatusLine):
 
     def update(self, state: State[Any], metrics: Metrics) -> None:
         self._recent.append(metrics)
+        if state.KIND == "env" and not self._backend.cluster:
+            self._device = "cpu ×1"  # Python envs step on one core, whatever the machine has
         self.show(lambda: _describe(state, self._recent[0], metrics), always=state.is_finished)
 
 

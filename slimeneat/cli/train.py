@@ -63,28 +63,27 @@ def train(
         click.echo(config.to_toml(), nl=False)
         return
     folder = resume or out or unused_folder()
+    run = shlex.join([str(folder), *(["--env", env] if env and ":" in env else [])])
     with common.compile_notice():
-        with closing(Progress(backend)) as progress, _interruptible(folder, progress):
+        with closing(Progress(backend)) as progress, _interruptible(folder, run, progress):
             if config:
                 state = trainer.train(tasks.initial(config), folder, backend, progress.update)
             else:
                 state = trainer.resume(folder, partial(tasks.restore, env=env), backend, progress.update, **limits)
         if not progress.has_begun:
-            click.echo(
-                "This run has reached its limit; --seconds or a higher --generations takes it further.", err=True
-            )
+            click.echo(state.describe_end(), err=True)
         click.echo(f"{folder} {tasks.final_score(state, backend)}")
-    click.echo(f"Watch it with: slimeneat watch {shlex.quote(str(folder))}", err=True)
+    click.echo(f"Watch it with: slimeneat watch {run}", err=True)
 
 
 @contextmanager
-def _interruptible(folder: Path, progress: Progress) -> Iterator[None]:
+def _interruptible(folder: Path, run: str, progress: Progress) -> Iterator[None]:
     from slimeneat.training.runs import CHECKPOINT_FILE
 
     def say_saved() -> None:
         progress.close()
         if (folder / CHECKPOINT_FILE).exists():
-            click.echo(f"Saved. Continue with: slimeneat train --resume {shlex.quote(str(folder))}", err=True)
+            click.echo(f"Saved. Continue with: slimeneat train --resume {run}", err=True)
 
     def stop(*_: object) -> None:
         for number in previous:

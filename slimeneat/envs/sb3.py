@@ -36,7 +36,7 @@ class SB3VecEnv(VecEnv):
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         observations, rewards, terminated, truncated, info = self.games.step(self._actions)
         infos, done = _per_game(info), terminated | truncated
-        for game in np.flatnonzero(done):
+        for game in done.nonzero()[0].tolist():
             self.reset_infos[game], (infos[game],) = infos[game], _per_game(info["final_info"], slice(game, game + 1))
             infos[game]["terminal_observation"] = info["final_obs"][game]
             infos[game]["TimeLimit.truncated"] = not terminated[game]

@@ -20,9 +20,9 @@ def activate(code: int, x: Batch) -> Batch:
         return fma(tanh(x * 0.5), 0.5, 0.5)
     if code == CLAMPED:
         return clip(x, -1.0, 1.0)
-    x = clip(x, -LIMIT, LIMIT)
     if code == RELU:
         return clip(x, 0.0, LIMIT)
+    x = clip(x, -LIMIT, LIMIT)
     if code == GAUSS:
         return exp(-(x * x))
     if code == SIN:

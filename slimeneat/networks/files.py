@@ -127,7 +127,7 @@ def read_network_document(path: Path) -> dict[str, Any]:
     """Of a file, or of a run folder's champion. neat-python's export comes back as one of our graphs."""
     path = path / CHAMPION_FILE if path.is_dir() else path
     document = read_document(path, json.loads, "a network file")
-    if "network_type" in document:
+    if "network_type" in document and "layers" not in document:
         return {"format": FORMAT, "version": VERSION, **validate(Export, document, path).graph()}
     return document
 

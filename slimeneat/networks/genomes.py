@@ -8,7 +8,7 @@ is sorted by that number, which puts a node's gene directly before its incoming 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +32,7 @@ GENE = np.dtype(
         ("enabled", np.int32),
     ]
 )
+_RAW = np.dtype((np.void, GENE.itemsize))
 
 
 @rule
@@ -83,6 +84,10 @@ def _genes(innovation: np.ndarray, weight: ArrayLike) -> np.ndarray:
     return genes.ravel()
 
 
+def joined_genes(*parts: np.ndarray) -> np.ndarray:
+    return np.concatenate([_raw(part) for part in parts]).view(GENE)
+
+
 @dataclass(frozen=True)
 class Genomes:
     """Genome `i` is `genes[start[i]:start[i + 1]]`. Every method returns a copy."""
@@ -94,13 +99,13 @@ class Genomes:
 
     @staticmethod
     def single(inputs: int, outputs: int, *genes: np.ndarray) -> Genomes:
-        table = np.concatenate(genes)
-        return Genomes(inputs, outputs, table.take(table["innovation"].argsort()), _starts([len(table)]))
+        table = joined_genes(*genes)
+        return Genomes(inputs, outputs, table.take(table["innovation"].argsort()), np.array([0, len(table)], np.int64))
 
     @staticmethod
     def joined(parts: Sequence[Genomes]) -> Genomes:
-        genes = np.concatenate([part.genes for part in parts])
-        return replace(parts[0], genes=genes, start=_starts(np.concatenate([part.sizes for part in parts])))
+        genes = joined_genes(*(part.genes for part in parts))
+        return parts[0]._with(genes, _starts(np.concatenate([part.sizes for part in parts])))
 
     def __len__(self) -> int:
         return len(self.start) - 1
@@ -155,21 +160,27 @@ class Genomes:
         sizes = self.sizes[members]
         start = _starts(sizes)
         rows = np.arange(start[-1]) + (self.start[:-1][members] - start[:-1]).repeat(sizes)
-        return replace(self, genes=self.genes.take(rows), start=start)
+        return self._with(self.genes.take(rows), start)
 
     def copy(self) -> Genomes:
-        return replace(self, genes=_raw(self.genes).copy().view(GENE))
+        return self._with(_raw(self.genes).copy().view(GENE), self.start)
 
     def without(self, doomed: np.ndarray) -> Genomes:
         """Drop the genes that the mask `doomed` marks."""
-        return replace(self, genes=self.genes.compress(~doomed), start=_starts(self.sizes - self.count(doomed)))
+        return self._with(self.genes.compress(~doomed), _starts(self.sizes - self.count(doomed)))
 
     def with_genes(self, owner: np.ndarray, genes: np.ndarray) -> Genomes:
         """Give `genes[i]` to genome `owner[i]`, which must lack it."""
         order = np.lexsort((genes["innovation"], owner))
         owner, genes = owner[order], genes.take(order)
-        grown = np.insert(_raw(self.genes), self.locate(owner, genes["innovation"])[0], _raw(genes)).view(GENE)
-        return replace(self, genes=grown, start=_starts(self.sizes + np.bincount(owner, minlength=len(self))))
+        grown, is_old = np.empty(len(self.genes) + len(genes), _RAW), np.ones(len(self.genes) + len(genes), np.bool_)
+        rows = self.locate(owner, genes["innovation"])[0] + np.arange(len(genes))
+        grown[rows], is_old[rows] = _raw(genes), False
+        grown[is_old] = _raw(self.genes)
+        return self._with(grown.view(GENE), _starts(self.sizes + np.bincount(owner, minlength=len(self))))
+
+    def _with(self, genes: np.ndarray, start: np.ndarray) -> Genomes:
+        return Genomes(self.inputs, self.outputs, genes, start)
 
     def locate(self, owner: np.ndarray, innovation: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each pair, the row where that gene is or would be, and whether it is there."""
@@ -180,11 +191,13 @@ class Genomes:
 
 def _raw(genes: np.ndarray) -> np.ndarray:
     """The same memory as opaque items, which numpy copies whole instead of field by field."""
-    return genes.view((np.void, GENE.itemsize))
+    return genes.view(_RAW)
 
 
-def _starts(sizes: ArrayLike) -> np.ndarray:
-    return np.concatenate(([0], np.cumsum(sizes, dtype=np.int64)))
+def _starts(sizes: np.ndarray) -> np.ndarray:
+    start = np.zeros(len(sizes) + 1, np.int64)
+    np.add.accumulate(sizes, out=start[1:])
+    return start
 
 
 @rule

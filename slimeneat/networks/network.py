@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -57,6 +58,7 @@ class Network(_Stepper):
         (node_count, nodes, edges, outputs), own = batch._program, slice(index, index + 1)
         super().__init__(batch.inputs, (node_count[own], nodes[own], edges[own], outputs[own]))
         self._genomes, self._index = batch.genomes, index
+        self._sections: dict[str, Any] = {}  # those of the file that it came from
 
     @property
     def genome(self) -> Genomes:
@@ -76,7 +78,7 @@ class Network(_Stepper):
     def save(self, file: str | PathLike[str]) -> None:
         """Write a new network file."""
         check_new_file(Path(file))
-        write_text(Path(file), dump_document(document_from_genome(self.genome)))
+        write_text(Path(file), dump_document(document_from_genome(self.genome) | self._sections))
 
     def to_torch(self) -> NetworkModule:
         """A trainable `torch.nn.Module` that computes the same."""
@@ -97,7 +99,7 @@ class NetworkBatch(_Stepper):
         return len(self.genomes)
 
     def __getitem__(self, index: int) -> Network:
-        return Network(self, range(len(self))[index])
+        return Network(self, range(len(self))[operator.index(index)])
 
     def __iter__(self) -> Iterator[Network]:
         return (Network(self, index) for index in range(len(self)))
@@ -121,4 +123,8 @@ class NetworkBatch(_Stepper):
 
 def load_network(file: str | PathLike[str]) -> Network:
     """Read a network file, a layered file, a neat-python export or a run's champion."""
-    return NetworkBatch(genome_from_document(read_network_document(Path(file)), file))[0]
+    document = read_network_document(Path(file))
+    network = NetworkBatch(genome_from_document(document, file))[0]
+    kept = ("player",) if "layers" in document else ("player", "model", "env", "about")
+    network._sections = {name: document[name] for name in kept if name in document}
+    return network

@@ -10,6 +10,7 @@ from slimeneat.networks.diagram import Diagram
 BACKGROUND, TEXT = (20, 26, 31), (190, 196, 202)
 _POSITIVE, _NEGATIVE, _REST = np.array([255, 176, 46]), np.array([70, 160, 255]), np.array([52, 60, 68])
 _FAINT_EDGES, _LIT_EDGES = 1000, 30
+_SHADES = 24  # of each sign; a node is a ready-made disc, since drawing a smooth circle is slow
 
 
 @functools.lru_cache(maxsize=256)
@@ -38,6 +39,12 @@ class Panel:
         crowd = np.unique(network.position[:, 0], return_counts=True)[1].max()
         self._radius = float(np.clip(0.4 * height / crowd, 2, height / 30))
         self._points = (network.position * [0.72 * width, 0.94 * height] + [0.16 * width, 0.03 * height]).tolist()
+        reach = int(self._radius) + 1
+        self._corners = (np.round(self._points) - reach).tolist()
+        self._discs = [pygame.Surface((2 * reach + 1,) * 2, pygame.SRCALPHA) for _ in range(2 * _SHADES + 1)]
+        for disc, colour in zip(self._discs, _tint(np.linspace(-1, 1, len(self._discs)), _REST), strict=True):
+            disc.fill((*colour, 0))
+            pygame.draw.aacircle(disc, colour, (reach, reach), self._radius)
 
         self._backdrop = pygame.Surface(size)
         self._backdrop.fill(BACKGROUND)
@@ -59,8 +66,8 @@ class Panel:
         signal /= np.abs(signal).max(initial=1e-9)
         lit = np.abs(signal).argsort()[-_LIT_EDGES:]
         self._draw_edges(surface, lit[signal[lit] != 0], 0.25 * np.sign(signal) + 0.65 * signal)
-        for point, colour in zip(self._points, _tint(activations[: len(self._points)], _REST), strict=True):
-            pygame.draw.aacircle(surface, colour, point, self._radius)
+        shades = (activations[: len(self._points)].clip(-1, 1) * _SHADES + _SHADES).round().astype(int).tolist()
+        surface.fblits([(self._discs[shade], corner) for shade, corner in zip(shades, self._corners, strict=True)])
 
     def _draw_edges(self, surface: pygame.Surface, edges: np.ndarray, brightness: np.ndarray) -> None:
         ends = self.network.source[edges].tolist(), self.network.target[edges].tolist()

@@ -10,7 +10,11 @@ from typing import Any, NamedTuple
 from slimeneat.files import replacing
 
 VIDEO_SUFFIXES = (".gif", ".mp4")
-_MP4 = "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -c:v libx264 -preset ultrafast -pix_fmt yuv420p -movflags +faststart"
+_PIPE_BYTES = 2**20  # the most that Linux grants by default; ffmpeg then encodes while the next frame is drawn
+_MP4 = (
+    "-vf crop=trunc(iw/2)*2:trunc(ih/2)*2 -sws_flags area -pix_fmt yuv420p"  # which needs an even size
+    " -c:v libx264 -preset ultrafast -crf 27 -threads 1 -movflags +faststart"
+)
 
 
 class Film(NamedTuple):
@@ -36,7 +40,7 @@ def _encode(film: Film, sparse: bool, output: list[str]) -> None:
 
     source = f"-f rawvideo -pix_fmt {film.pixel_format} -s {film.size[0]}x{film.size[1]} -r {film.rate:g} -i -"
     command = [get_ffmpeg_exe(), "-v", "error", *source.split(), *output]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as ffmpeg:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, pipesize=_PIPE_BYTES) as ffmpeg:
         assert ffmpeg.stdin
         with suppress(BrokenPipeError):  # ffmpeg's own message says why
             for frame in film.frames(sparse):

@@ -48,8 +48,8 @@ def assemble(
     table = layered(preset, read_config_table(file)) if file else preset
     assigned: dict[str, Any] = {}
     for assignment in assignments:
-        assigned = _merged(assigned, _parse_assignment(assignment))
-    assigned = _merged(assigned, {key: value for key, value in overrides.items() if value is not None})
+        assigned = merged(assigned, _parse_assignment(assignment))
+    assigned = merged(assigned, {key: value for key, value in overrides.items() if value is not None})
     return validate(model, layered(table, assigned), f"config ({file})" if file else "config")
 
 
@@ -74,10 +74,10 @@ def layered(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
     """A layer that sets either limit lifts the other."""
     if any(limit in above for limit in LIMITS):
         below = {key: value for key, value in below.items() if key not in LIMITS}
-    return _merged(below, above)
+    return merged(below, above)
 
 
-def _merged(below: Any, above: Any) -> Any:
+def merged(below: Any, above: Any) -> Any:
     if not (isinstance(below, dict) and isinstance(above, dict)):
         return above
-    return below | {key: _merged(below.get(key), value) for key, value in above.items()}
+    return below | {key: merged(below.get(key), value) for key, value in above.items()}

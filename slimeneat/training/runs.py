@@ -48,7 +48,9 @@ def create_run(folder: Path, fill: Callable[[Path], None]) -> None:
 
 def _check_vacant(folder: Path) -> None:
     if (folder / CHECKPOINT_FILE).exists():
-        raise InputError(f"{folder} already holds a run; continue it with --resume, or choose another --out")
+        raise InputError(
+            f"{folder} already holds a run; continue it with --resume (in Python, resume=), or choose another folder"
+        )
     if any(path.name != _LOCK_FILE and not path.match(_LEFTOVERS) for path in folder.iterdir()):
         raise InputError(f"{folder} is not empty; choose another --out")
 

@@ -119,6 +119,9 @@ class State(ABC, Generic[AnyConfig]):
         seconds, generations = self.config.seconds, self.config.generations
         return bool(seconds and self.seconds >= seconds) or bool(generations and self.generation.number >= generations)
 
+    def describe_end(self) -> str:
+        return "This run has reached its limit; --seconds or a higher --generations takes it further."
+
     def describe_score(self) -> str:
         return f"score {self.champion.score:+.2f}"
 

@@ -54,6 +54,7 @@ def test_seconds_on_resume_are_extra(cli):
         ("train --set population.size", "KEY=VALUE"),
         ("train --set network.edges=[[20,1]]", "[20, 1] does not lead"),
         ("train --set player.observation=pixels", "'aiming', 'relative', 'state' or 'dx'"),
+        ("train --preset dx --set league.fixed=0 --set league.peers=1", "needs league.fixed"),
         ("train --set league.fixed=0", "no opponents"),
         ("train --preset record --set mutation.delayed=0.1", "no delayed edges"),
         ("train --preset record --init baseline", "no delayed edges"),

@@ -1,9 +1,13 @@
 import copy
+import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import slimeneat
 from slimeneat import InputError
+from slimeneat.agents.loading import agent_file, load_player
 from slimeneat.networks.network import NetworkBatch
 from tests.builders import population_of
 from tests.references import network_outputs, random_graph
@@ -42,8 +46,6 @@ def test_a_torch_module_computes_the_same(seed):
 
 def test_a_torch_module_trains():
     torch = pytest.importorskip("torch")
-    import slimeneat
-
     module = slimeneat.Population(2, 1, settings={"network.output_activation": "identity"}).ask()[0].to_torch()
     optimiser, rows = torch.optim.SGD(module.parameters(), 0.3), torch.randn(4, 8, 2, generator=torch.manual_seed(0))
     for _ in range(60):
@@ -51,3 +53,15 @@ def test_a_torch_module_trains():
         (module(rows)[..., 0] - rows @ torch.tensor([2.0, -3.0]) - 1).square().mean().backward()
         optimiser.step()
     np.testing.assert_allclose(module(torch.tensor([1.0, 1.0])).detach(), [0], atol=1e-3)
+
+
+def test_a_loaded_agent_is_saved_with_its_features(tmp_path):
+    slimeneat.load_network(agent_file("dx")).save(tmp_path / "copy.json")
+    assert load_player(tmp_path / "copy.json").controls == load_player("dx").controls
+
+
+@pytest.mark.parametrize("note", ["env", "model", "network_type"])
+def test_a_layered_files_notes_mean_nothing(cli, note):
+    layer = {"weight": np.zeros((12, 3)).tolist(), "bias": [0, 0, 0], "activation": "tanh"}
+    Path("mine.json").write_text(json.dumps({"layers": [layer], note: "mine"}))
+    assert "against baseline" in cli("eval", "mine.json", "--games", 1).stdout

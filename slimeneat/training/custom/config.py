@@ -10,7 +10,7 @@ from pydantic import Field
 from slimeneat.agents.env_agents import MAX_STEPS, open_env
 from slimeneat.files import Model
 from slimeneat.networks.genomes import MAX_GENES
-from slimeneat.training.config import RunConfig, assemble, layered, nested, read_preset
+from slimeneat.training.config import RunConfig, assemble, layered, merged, nested, read_preset
 
 
 class CustomConfig(RunConfig):
@@ -39,10 +39,10 @@ def function_config(
     settings: Mapping[str, Any] | None, size: int | None, base: dict[str, Any] | None, **overrides: Any
 ) -> FunctionConfig:
     """Over `base`, or else the defaults. The keys of `settings` may be dotted."""
-    table = base or _general(generations=1000)
+    given: dict[str, Any] = {}
     for key, value in {**(settings or {}), **({} if size is None else {"population.size": size})}.items():
-        table = layered(table, nested(key, value))
-    return assemble(FunctionConfig, table, **overrides)
+        given = merged(given, nested(key, value))
+    return assemble(FunctionConfig, layered(base or _general(generations=1000), given), **overrides)
 
 
 def env_config(env: str, file: Path | None = None, assignments: Iterable[str] = (), **overrides: Any) -> EnvConfig:

@@ -110,7 +110,8 @@ def evolve(
 
     `fitness` takes a `Network` and gives a number, of which higher is better. With `batch`, it takes a `NetworkBatch`
     and gives a number for each. `callback` is called after each generation, and stops the run by returning True.
-    `out` is a new run folder, and `resume` one to continue. `ray` is a cluster's address, or "local".
+    `out` is a new run folder, and `resume` one to continue. `ray` is a cluster's address, or "local"; a
+    batch is then one core's share of the population.
     """
     function, latest = Fitness(fitness, batch), None
     fixed = {"inputs": inputs, "outputs": outputs, "goal": goal, "seed": seed}

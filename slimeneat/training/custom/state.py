@@ -1,5 +1,6 @@
 """What runs on the user's own tasks share."""
 
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -28,6 +29,11 @@ class CustomState(State[AnyCustomConfig]):
     def is_finished(self) -> bool:
         return self.is_solved or super().is_finished
 
+    def describe_end(self) -> str:
+        if self.is_solved:
+            return f"This run has reached its goal of {self.config.goal:g}; for more, start one with a higher goal."
+        return super().describe_end()
+
     def rehearse(self, backend: Backend) -> None:
         """The user's task is left out, since it may be slow or count its calls."""
         candidates = self.generation.candidates(self.config)
@@ -45,6 +51,8 @@ def first_fields(config: CustomConfig, inputs: int, outputs: int) -> dict[str, A
 def as_list(values: Any, count: int, generation: int) -> Any:
     """`values`, if there is one for each of `count` genomes."""
     try:
+        if isinstance(values, Mapping | Set | bytes):  # these iterate, but not over a value per genome in order
+            raise TypeError
         values = values.tolist() if hasattr(values, "tolist") else list(values)
         given = len(values)
     except TypeError:

@@ -26,7 +26,7 @@ class Brood:
         if rate:
             counts = np.floor(rate + self.rng.random(len(self.mutable))) * self.mutable
             for done in range(int(counts.max())):
-                yield np.flatnonzero(counts > done)
+                yield (counts > done).nonzero()[0]
 
     def some_of(self, genomes: Genomes, mask: np.ndarray, chance: float) -> np.ndarray:
         rows = np.flatnonzero(mask & self.mutable[genomes.owner])
@@ -36,4 +36,4 @@ class Brood:
         """The members that have a gene marked in `mask`, and the row of a random one for each."""
         counts = genomes.count(mask)
         members = members[counts[members] > 0]
-        return members, np.flatnonzero(mask)[(counts.cumsum() - counts)[members] + self.rng.integers(counts[members])]
+        return members, mask.nonzero()[0][(counts.cumsum() - counts)[members] + self.rng.integers(counts[members])]

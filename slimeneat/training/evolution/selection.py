@@ -20,8 +20,8 @@ class Matings(NamedTuple):
 
 def ranks(values: np.ndarray) -> np.ndarray:
     """Ranks scaled into (0, 1). Ties share their mean rank."""
-    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - counts / 2)[level] / len(values)
+    ordered = np.sort(values)
+    return (ordered.searchsorted(values) + ordered.searchsorted(values, "right")) / (2 * len(values))
 
 
 def select(fitness: np.ndarray, species: Species, settings: Evolution, rng: np.random.Generator) -> Matings:

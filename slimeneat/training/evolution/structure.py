@@ -11,6 +11,7 @@ from slimeneat.networks.genomes import (
     edge_innovation,
     is_delayed,
     is_node,
+    joined_genes,
     node_genes,
     node_innovation,
     source_of,
@@ -53,7 +54,7 @@ def add_node(brood: Brood, genomes: Genomes, members: np.ndarray) -> Genomes:
         edge_genes(source_of(split), ids, 1.0, is_delayed(split)),
         edge_genes(ids, target_of(split), 0.0 if brood.rates.silent_nodes else genomes.genes["weight"][rows]),
     )
-    return genomes.with_genes(np.tile(members, 3), np.concatenate(new_genes))
+    return genomes.with_genes(np.tile(members, 3), joined_genes(*new_genes))
 
 
 def add_unit(brood: Brood, genomes: Genomes, members: np.ndarray) -> Genomes:
@@ -64,15 +65,17 @@ def add_unit(brood: Brood, genomes: Genomes, members: np.ndarray) -> Genomes:
     depth, activation = rng.uniform(0.25, 0.75, len(ids)), rng.choice(brood.activations, len(ids))
     nodes = node_genes(ids, depth, rng.normal(0, spread, len(ids)), activation)
     edges = edge_genes(sources, ids[:, None], rng.normal(0, spread, sources.shape))
-    linked, links = _links(brood, genomes, members, nodes)
-    owner = np.concatenate((members, members.repeat(sources.shape[1]), linked))
-    return _with_units(brood, genomes, members, owner, np.concatenate((nodes, edges, links)))
+    owners, genes = [members, members.repeat(sources.shape[1])], [nodes, edges]
+    if brood.rates.unit_links:
+        linked, links = _links(brood, genomes, members, nodes)
+        owners, genes = [*owners, linked], [*genes, links]
+    return _with_units(brood, genomes, members, np.concatenate(owners), joined_genes(*genes))
 
 
 def _links(brood: Brood, genomes: Genomes, members: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Owners and edges: from random shallower hidden nodes to each member's unit, and from it to deeper ones."""
     unit_of = genomes.spread(members, np.arange(len(members)), -1)
-    rows = np.flatnonzero(genomes.hidden_mask & (unit_of >= 0) & (brood.rates.unit_links > 0))
+    rows = np.flatnonzero(genomes.hidden_mask & (unit_of >= 0))
     rows = rows[genomes.genes["depth"][rows] != units["depth"][unit_of[rows]]]
     deeper = genomes.genes["depth"][rows] > units["depth"][unit_of[rows]]
     group = 2 * unit_of[rows] + deeper
@@ -107,7 +110,7 @@ def _with_units(brood: Brood, genomes: Genomes, members: np.ndarray, owner: np.n
         owners, outputs = members.repeat(genomes.outputs), genomes.inputs + np.arange(len(nodes)) % genomes.outputs
         weight = brood.rng.normal(0, brood.rates.new_edge_spread, len(nodes))
         too_deep = nodes["depth"] >= _depths(genomes, owners, outputs)
-        genes = np.concatenate((genes, edge_genes(target_of(nodes["innovation"]), outputs, weight, too_deep)))
+        genes = joined_genes(genes, edge_genes(target_of(nodes["innovation"]), outputs, weight, too_deep))
         owner = np.concatenate((owner, owners))
     return genomes.with_genes(owner, genes)
 

@@ -101,6 +101,8 @@ class Config(RunConfig):
     def _is_bounded(self) -> Self:
         if not self.league.places:
             raise ValueError("the league has no opponents: set league.fixed, league.peers or league.veterans")
+        if self.fitness.goal == "survival" and not self.league.fixed:
+            raise ValueError("fitness.goal = 'survival' chooses its champion against `opponent`, so needs league.fixed")
         if self.population.size * self.fitness.games * self.league.places > MAX_GAMES_PER_GENERATION:
             raise ValueError(
                 f"population.size × fitness.games × the league's places should be at most {MAX_GAMES_PER_GENERATION:,}"
@@ -144,5 +146,7 @@ def build_config(
     if preset not in preset_names():
         raise InputError(f"no preset {preset!r}; the presets are {', '.join(preset_names())}")
     table = read_preset(_PRESETS / f"{preset}.toml")
+    if base := table.pop("base", None):
+        table = layered(read_preset(_PRESETS / f"{base}.toml"), table)
     for_gpu = table.pop("cuda", {})  # enough games at once to fill one
     return assemble(Config, layered(table, for_gpu if device == "cuda" else {}), file, assignments, **overrides)

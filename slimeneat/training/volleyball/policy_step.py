@@ -35,7 +35,8 @@ def practise(
 ) -> tuple[Genomes, Genomes, int]:
     """Returns generation `number`'s genomes and the critic with new weights, and the steps played."""
     settings, blocks = config.policy_step, len(players) * block_count(config.policy_step.games)
-    pairings = np.column_stack((np.arange(blocks) * len(players) // blocks, rng.permutation(blocks) % len(opponents)))
+    rivals = rng.permutation(max(blocks, len(opponents)))[:blocks] % len(opponents)
+    pairings = np.column_stack((np.arange(blocks) * len(players) // blocks, rivals))
     practice = Practice(joined([line_up(opponent) for opponent in opponents]), pairings, rng)
     lineups = line_up(players), line_up(Players(critic, Controls(players.controls.features, (NEVER,) * 3)))
     optimisers = Adam(players.genomes), Adam(critic)

@@ -69,7 +69,9 @@ def test_a_batch_plays_the_episodes_that_each_network_would_alone(monkeypatch):
     for lanes in (256, 6):
         monkeypatch.setattr(episodes, "_SINGLE_LANES", lanes)
         raced, raced_steps = play_episodes("Acrobot-v1", genomes, keys, 150, None, Race(goal=-149, winners=2))
-        assert np.array_equal(raced, np.where(steps <= finish, returns, -finish))
+        cut = np.where(steps <= finish, returns, -finish)
+        expected = cut - np.where(steps.max(axis=1) > finish, cut.mean(axis=1) + 149.149, 0)[:, None]
+        np.testing.assert_allclose(raced, expected)
         assert np.array_equal(raced_steps, steps.clip(max=finish))
 
 

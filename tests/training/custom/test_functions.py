@@ -78,6 +78,7 @@ def spoil(value):
         *((spoil(value), "genome 7 is") for value in (None, np.nan, np.inf, -np.inf, "3", [1, 2], 1j, 10**400)),
         (lambda values: values[:-1], "genome 19 has none"),
         (lambda values: [*values, 0], "no genome 20"),
+        (lambda values: dict(enumerate(values)), "expected 20 fitness values"),
         (lambda values: None, "expected 20 fitness values"),
         (lambda values: values.sum(), "expected 20 fitness values"),
     ],
@@ -102,6 +103,10 @@ def test_a_callback_logs_stops_or_raises_and_the_run_resumes(tmp_path):
     resumed = evolve(xor, 2, 1, size=150, resume=tmp_path, generations=7)
     assert resumed.fitness == evolve(xor, 2, 1, generations=7).fitness == xor(slimeneat.load_network(tmp_path))
     assert len((tmp_path / "metrics.csv").read_text().splitlines()) == 8
+
+
+def test_both_limits_may_come_from_the_settings():
+    assert evolve(xor, 2, 1, settings={"generations": 3, "seconds": 60}).generations == 3
 
 
 def test_a_run_reports_and_says_how_to_resume(cli, refusal):
