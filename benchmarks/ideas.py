@@ -21,6 +21,7 @@ SECONDS, SEEDS = map(int, [*sys.argv[1:], *(60, 4)[len(sys.argv) - 1 :]])
 FIXED = "mutation.add_unit=0"
 ARMS = {
     "mutation and crossover alone": ("classic",),
+    "… on `aiming` features": ("classic", "player.observation=aiming"),
     "weight step, `relative` features": ("default", "player.observation=relative"),
     "weight step": ("default",),
     "policy step, growing": ("record",),

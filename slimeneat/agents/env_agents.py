@@ -76,8 +76,8 @@ def open_env(env_id: str) -> EnvFacts:
 
 
 def _is_vectorised(spec: EnvSpec) -> bool:
-    creator = spec.vector_entry_point
-    creator = load_env_creator(creator) if isinstance(creator, str) else creator
+    entry = spec.vector_entry_point
+    creator = load_env_creator(entry) if isinstance(entry, str) else entry
     parameters = inspect.signature(creator).parameters.values() if creator else ()
     return any(each.name == "max_episode_steps" or each.kind is each.VAR_KEYWORD for each in parameters)
 

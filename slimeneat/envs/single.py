@@ -22,7 +22,8 @@ class SlimeVolleyEnv(gymnasium.Env[np.ndarray, Any]):
 
     ## Observation space
     `observation="state"`: x, y, vx and vy of the player, the ball and the opponent, divided by 10. `"dx"`: the ball's
-    x minus the player's. `"relative"`: that, then features that speed learning. `"pixels"`: an 84 × 168 × 3 picture.
+    x minus the player's. `"relative"`: that, then features that speed learning. `"aiming"`: more of those.
+    `"pixels"`: an 84 × 168 × 3 picture.
 
     ## Rewards
     +1 for a point won and −1 for a point lost.
