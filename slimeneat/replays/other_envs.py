@@ -1,5 +1,6 @@
 """Watching a network on another env than volleyball, as that env draws itself."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import count, islice
@@ -25,6 +26,7 @@ def watch(agent: EnvAgent, seed: int, steps: int | None, file: Path | None) -> N
     """Save the seed's first episode, or show one after another until the window is closed."""
     if file:
         check_destination(file, VIDEO_SUFFIXES)
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")  # an env that draws with pygame would look for a display
     with make_env(agent.env.id) as plain:
         if "rgb_array" not in plain.metadata.get("render_modes", ()):
             raise InputError(f"{agent.env.id} cannot draw itself: it has no rgb_array render mode")

@@ -48,6 +48,8 @@ def shares(generations: Sequence[int], counts: Sequence[dict[int, int]], size: i
     largest = sorted(totals, key=totals.__getitem__, reverse=True)
     groups = sorted(largest[:_MOST_BANDS])
     bands = np.array([[census.get(group, 0) for census in counts] for group in groups]) / size
+    if len(generations) == 1:  # a band needs two ends
+        generations, bands = [generations[0], generations[0] + 1], bands.repeat(2, axis=1)
     figure, (axes,) = canvas(height=2.4)
     axes.set_facecolor("#edf2f7")
     labels = [f"{prefix}{group}" if group in largest[:8] else "_" for group in groups]
