@@ -26,12 +26,12 @@ def records(run):
 
 
 def kills(folder):
-    """Half come at a random time, and half as soon as a save has begun."""
+    """Each comes at a random time, but half of them then wait until a save has begun."""
     run, rng, mid_save = folder / "killed", random.Random(0), 0
     start(f"{CHEAP} --generations 1 --out killed", folder).wait()
     for number in range(KILLS):
         leftovers, process = set(run.rglob(".partial-*")), start("--resume killed --generations 999999", folder)
-        time.sleep(rng.uniform(0.5, 1.5) if number % 2 else 0)
+        time.sleep(rng.uniform(0.5, 3.5))
         while not number % 2 and not set(run.glob(".partial-*")) - leftovers and process.poll() is None:
             pass
         process.kill()

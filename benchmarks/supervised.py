@@ -1,20 +1,15 @@
 """The supervised track's figures.
 
-    python benchmarks/supervised.py parity | generalisation | rows
+    python benchmarks/supervised.py parity | generalisation
     python benchmarks/supervised.py ridge | minimal | skeleton [SECONDS [SET ...]]
 
 The second form fits the built-in sets, by ridge or by backprop from either start, beside a support vector machine.
 """
 
 import multiprocessing
-import resource
 import statistics
-import subprocess
 import sys
-import tempfile
-import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from timing import header, row
@@ -89,40 +84,12 @@ def sets(method, start, seconds=10, *names):
         row(name, spread(accuracy, ".3f"), spread(hidden, "d"), *peers)
 
 
-def rows():
-    table = np.random.default_rng(0).normal(size=(100_000, 21))
-    table[:, -1] = table[:, 0] * table[:, 1] + np.sin(2 * table[:, 2]) > 0
-    with tempfile.TemporaryDirectory() as folder:
-        np.savetxt(
-            Path(folder, "big.csv"), table, "%.6g", ",", header=",".join(f"c{i}" for i in range(21)), comments=""
-        )
-        for command in (
-            "fit big.csv --target c20",
-            "fit big.csv --target c20 --method backprop",
-            "predict runs/1 big.csv",
-        ):
-            started = time.perf_counter()
-            done = subprocess.run(
-                [sys.executable, "-m", "slimeneat", *command.split()],
-                cwd=folder,
-                capture_output=True,
-                text=True,
-                check=True,
-            )
-            peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-            print(
-                f"{command}: {time.perf_counter() - started:.1f} s, peak so far {peak:.0f} MB;",
-                done.stdout[:90].split("\n")[0],
-            )
-
-
 STUDIES = {
     "parity": parity,
     "generalisation": generalisation,
     "ridge": partial(sets, "ridge", "minimal"),
     "minimal": partial(sets, "backprop", "minimal"),
     "skeleton": partial(sets, "backprop", "skeleton"),
-    "rows": rows,
 }
 if __name__ == "__main__":
     STUDIES[sys.argv[1]](*sys.argv[2:])

@@ -3,9 +3,11 @@
 import functools
 import logging
 import os
+import socket
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from slimeneat.errors import InputError, require
 
 # Ray reads these when it is imported. Without the first, a local Ray listens on the machine's public address.
 _LOCAL_ENVIRONMENT = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+_PATIENCE = 10  # seconds
 
 
 class Cluster:
@@ -63,8 +66,10 @@ def connect(address: str | None, cores: int | None = None) -> Iterator[Cluster |
         return
     own: dict[str, Any] = {"num_cpus": cores, "include_dashboard": False} if address == "local" else {}
     try:
+        if (parts := urlsplit(address if "://" in address else f"//{address}")).port:
+            socket.create_connection((parts.hostname, parts.port), _PATIENCE).close()  # Ray would retry for minutes
         ray.init(address, logging_level=logging.ERROR, **own)
-    except (ConnectionError, ValueError, RuntimeError) as error:
+    except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"cannot reach a Ray cluster at {address}: {error}") from None
     try:
         yield Cluster()

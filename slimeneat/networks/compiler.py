@@ -14,14 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from slimeneat.compute.jit import kernel, rule
-from slimeneat.networks.activations import IDENTITY, RELU, TANH
+from slimeneat.networks.activations import IDENTITY, TANH
 from slimeneat.networks.genomes import Genomes, bisect, is_delayed, is_node, node_innovation, source_of
 
 # A node's edges run from the previous node's `stop` to its own. `shortcut` marks the commonest kinds of node, for
 # an evaluator that can do them more quickly.
 NODE = np.dtype([("stop", "u4"), ("activation", "i2"), ("shortcut", "i2"), ("bias", "f4"), ("leak", "f4")])
-PLAIN_TANH, PLAIN_RELU, RELAY = 1, 2, 3
-SIGN_ONLY = 4  # for a caller to set: a plain tanh of which only the sign is used
+PLAIN_TANH, RELAY, SIGN_ONLY = 1, 2, 3  # the last is for a caller to set: a plain tanh of which only the sign is used
 EDGE = np.dtype([("source", np.int32), ("weight", np.float32)])
 _UNUSED = -1
 
@@ -171,8 +170,7 @@ def _emit(
             edge += 1
         node = nodes[position]
         node.stop, node.activation, node.bias, node.leak = stop, gene.activation, gene.weight, gene.leak
-        if gene.leak == 0:
-            node.shortcut = PLAIN_TANH if gene.activation == TANH else PLAIN_RELU if gene.activation == RELU else 0
+        node.shortcut = PLAIN_TANH if gene.activation == TANH and gene.leak == 0 else 0
     for position in range(live, total):
         edges[stop].source, edges[stop].weight = queue[position], 1.0
         stop += 1

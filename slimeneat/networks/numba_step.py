@@ -5,8 +5,8 @@ import numpy as np
 from slimeneat.compute.jit import kernel, routine, rule
 from slimeneat.compute.lanes import WIDTH, load, splat, store
 from slimeneat.compute.ops import Batch, fma, tanh
-from slimeneat.networks.activations import LIMIT, RELU, activate, leak_into
-from slimeneat.networks.compiler import PLAIN_RELU, PLAIN_TANH, RELAY, SIGN_ONLY
+from slimeneat.networks.activations import LIMIT, activate, leak_into
+from slimeneat.networks.compiler import PLAIN_TANH, RELAY, SIGN_ONLY
 
 Index = np.uint64  # unsigned, which spares numba's check for negative indices
 _ONE, _TWO = Index(1), Index(2)
@@ -19,17 +19,16 @@ def step_network(values: np.ndarray, inputs: int, node_count: int, nodes: np.nda
     for position in range(Index(node_count)):
         node = nodes[position]
         stop = Index(node.stop)
-        if node.shortcut == PLAIN_TANH:
-            store(values, slot, tanh(_sum(values, edges, edge, stop, node.bias)))
-        elif node.shortcut == SIGN_ONLY:
-            store(values, slot, _sum(values, edges, edge, stop, node.bias))
-        elif node.shortcut == PLAIN_RELU:
-            store(values, slot, activate(RELU, _sum(values, edges, edge, stop, node.bias)))
-        elif node.shortcut == RELAY:
-            store(values, slot, load(values, edges[edge].source))
+        if node.shortcut == RELAY:
+            value = load(values, edges[edge].source)
         else:
-            value = activate(node.activation, _sum(values, edges, edge, stop, node.bias))
-            store(values, slot, leak_into(load(values, slot), value, node.leak) if node.leak else value)
+            value = _sum(values, edges, edge, stop, node.bias)
+            if node.shortcut == PLAIN_TANH:
+                value = tanh(value)
+            elif node.shortcut != SIGN_ONLY:
+                value = activate(node.activation, value)
+                value = leak_into(load(values, slot), value, node.leak) if node.leak else value
+        store(values, slot, value)
         edge, slot = stop, slot + 1
 
 

@@ -91,3 +91,21 @@ def test_a_local_ray_listens_only_on_loopback():
     addresses = {row[1].partition(":")[0] for row in rows if row[3] == "0A" and row[9] in sockets}
     assert addresses
     assert addresses <= {"0100007F", "0000000000000000FFFF00000100007F", "00000000000000000000000001000000"}
+
+
+def test_a_cluster_is_joined_by_its_address_and_a_dead_address_is_refused(python):
+    import ray
+
+    program = """
+import socket, slimeneat
+with socket.socket() as unused:
+    unused.bind(("127.0.0.1", 0))
+    for address in (f"127.0.0.1:{{unused.getsockname()[1]}}", "{}"):
+        try:
+            print(slimeneat.evolve(lambda network: 1.0, 2, 1, generations=2, ray=address).generations)
+        except slimeneat.InputError as error:
+            print(error)
+"""
+    refused, joined = python(program.format(ray.get_runtime_context().gcs_address)).splitlines()
+    assert refused.startswith("cannot reach a Ray cluster at 127.0.0.1")
+    assert joined == "2"
