@@ -95,7 +95,7 @@ def _play(env_id: str, genomes: Genomes, keys: Sequence[Key], steps: int, race: 
                 live ^= ended
                 if not live.any() or (race and _winners(played, live, race) >= race.winners):
                     break
-    played.steps[live & (played.steps < steps)] = steps  # cut short, so not among the finishers
+    played.steps[live] = steps  # cut short, so not among the finishers
     return played
 
 

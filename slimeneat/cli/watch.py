@@ -39,14 +39,15 @@ def watch(
 
     path = Path(agent)
     document = read_document(path, json.loads, "a network or replay") if path.is_file() else {}
+    is_replay = document.get("format") == replay.FORMAT
     with common.compile_notice():
-        if document.get("format") != replay.FORMAT and (policy := common.env_agent(agent, env, opponent)):
+        if not is_replay and (policy := common.env_agent(agent, env, opponent)):
             other_envs.watch(policy, seed, steps, file)
             return
         if file:
             saving.check_destination(file)
         steps = min(steps or MAX_STEPS, MAX_STEPS)
-        if document.get("format") == replay.FORMAT:
+        if is_replay:
             saved = replay.replay_from_document(document, path)
             games: list[Callable[[], Replay]] = [partial(replace, saved, scenes=saved.scenes[: steps + 1])]
         else:

@@ -26,10 +26,8 @@ def challenge(
     `at_once` has every contender play the rematch's games too, for a task in which a trial costs more than its games.
     """
     numbers = np.arange((1 + REMATCH_FACTOR) * games) + number * (1 + REMATCH_FACTOR) * games
-    contenders, mark = (
-        contenders.take(np.arange(min(len(contenders), CHALLENGERS))),
-        -np.inf if to_beat is None else to_beat,
-    )
+    contenders = contenders.take(np.arange(min(len(contenders), CHALLENGERS)))
+    mark = -np.inf if to_beat is None else to_beat
     scores, steps = trial(contenders, numbers if at_once else numbers[:games])
     means = scores[:, :games].mean(axis=1)
     if means.max() >= mark:

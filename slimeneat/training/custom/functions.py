@@ -43,7 +43,7 @@ class FunctionState(CustomState[FunctionConfig]):
 
     fitness: Fitness | None = None  # unset where the caller tells the values
 
-    @property
+    @cached_property
     def candidates(self) -> Genomes:
         return self.generation.candidates(self.config)
 

@@ -97,11 +97,8 @@ class VolleyballState(State[Config]):
 
     def play(self, backend: Backend) -> tuple[VolleyballState, np.ndarray, int]:
         config, generation, critic, steps = self.config, self.generation, self.critic, 0
-        population, number, rng = (
-            Players(generation.genomes, self.controls),
-            generation.number,
-            generation.task_random(),
-        )
+        number, rng = generation.number, generation.task_random()
+        population = Players(generation.genomes, self.controls)
         opponents = draw_opponents(self.opponent, population, self.hall, config.league, rng)
         if config.policy_step.enabled and critic:
             genomes, critic, steps = practise(population, critic, opponents, config, number, rng, backend.threads)
