@@ -7,7 +7,7 @@ from timing import best_seconds, evojax_rate, header, row
 
 import slimeneat
 
-ID = "slimeneat/SlimeVolley-v0"
+ID = "slimeneat/SlimeVolley-v1"
 
 
 def actions(steps, *batch):
@@ -59,7 +59,7 @@ header("Interface", "Steps/s", "Peer", "Ratio")
 single, raw = single_rate(gymnasium.make(ID), 50_000), single_rate(original.SlimeVolleyEnv(), 20_000)
 compare("`gymnasium.make`", single, "slimevolleygym", raw)
 compare("`parallel_env`", two_player_rate(50_000), "slimevolleygym", raw)
-pixels = single_rate(gymnasium.make("slimeneat/SlimeVolleyPixel-v0"), 10_000)
+pixels = single_rate(gymnasium.make("slimeneat/SlimeVolleyPixel-v1"), 10_000)
 compare("pixels", pixels, "slimevolleygym", single_rate(original.SlimeVolleyPixelEnv(), 1000))
 compare("`make_vec`, 8 games", vector_rate(gymnasium.make_vec(ID, 8), 5000), "our single env", single)
 compare("`sb3_vec_env`, 128 games", vector_rate(slimeneat.sb3_vec_env(128), 2000), "our single env", single)

@@ -18,6 +18,8 @@ from slimeneat.training.trainer import train
 from slimeneat.training.volleyball.config import build_config
 from slimeneat.training.volleyball.state import VolleyballState
 
+MARKS = (0, 1, 1.377)  # the last is the best on slimevolleygym's leaderboard
+
 
 def run(preset, seed, seconds, backend):
     """The clock runs from the first generation, so it counts saving but not compiling."""
@@ -42,18 +44,26 @@ def seconds_to_pass(score, champions, seed):
 
 def main(preset, seeds, seconds, backend):
     print(preset, "on", backend)
-    header("Seed", "Score", "No drop in 400", "Above 0", "Above 1", "Generations", "Hidden, edges", "Steps/s")
+    header(
+        "Seed",
+        "Score",
+        "No drop in 400",
+        *(f"Above {mark}" for mark in MARKS),
+        "Generations",
+        "Hidden, edges",
+        "Steps/s",
+    )
     results = []
     for seed in seeds:
         state, rate, result, champions = run(preset, seed, seconds, backend)
         genome = state.champion.genome
         size = f"{genome.hidden_counts()[0]}, {genome.edge_counts()[0]}"
-        passed = (seconds_to_pass(score, champions, seed) for score in (0, 1))
+        passed = (seconds_to_pass(score, champions, seed) for score in MARKS)
         score = f"{result.mean:.2f} ± {result.ci95:.2f}"
         row(seed, score, f"{result.clean_400:.1%}", *passed, state.generation.number, size, f"{rate / 1e6:.3g} M")
         results.append((result.mean, result.clean_400, rate))
     score, clean, rate = map(statistics.median, zip(*results, strict=True))
-    row("median", f"{score:.2f}", f"{clean:.1%}", "", "", "", "", f"{rate / 1e6:.3g} M")
+    row("median", f"{score:.2f}", f"{clean:.1%}", *[""] * (len(MARKS) + 2), f"{rate / 1e6:.3g} M")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
-"""How agents, and a look-ahead search, win their points from the baseline: python benchmarks/points.py AGENT ...
+"""How agents, and a look-ahead search, win their points from the baseline.
 
-A squeeze is a ball that lands on the far side one step after it was on the near side, below the top of the net.
+python benchmarks/points.py [--rules v0] [--search-games 64] AGENT ...
+
+A point is won through the net if the ball last crossed x = 0 at or below the net's top, which is at height 4.
 """
 
-import sys
+import argparse
 
 import numpy as np
 from timing import header, row
@@ -14,57 +16,83 @@ from slimeneat.game.blocks import BALL, LEFT_SIDE, RIGHT_SIDE
 from slimeneat.game.courts import Courts
 from slimeneat.game.pilots import Pilot
 from slimeneat.game.players import DISCRETE_BUTTONS
-from slimeneat.game.rules import LIVES, MAX_STEPS
+from slimeneat.game.rules import LIVES, MAX_STEPS, NET_TOP
 
-GAMES, SEARCH_GAMES, PLANS, HORIZON, STRIDE = 512, 6, 512, 100, 10
+GAMES, PLANS, HORIZON, STRIDE = 2048, 512, 100, 10
 
 
-def started(count, first_game=0):
-    courts = Courts(count)
+def started(count, rules, first_game=0):
+    courts = Courts(count, rules)
     courts.number[:] = first_game + np.arange(count)
     courts.restart(np.ones(count, np.bool_))
     return courts, Pilot(load_player("baseline"), LEFT_SIDE, count)
 
 
 def step(courts, baseline):
-    """The ball before the step, and the points won and lost in it."""
-    before = from_blocks(courts.blocks[:, BALL : BALL + 2], courts.count).copy()
+    """The points won and lost in the step."""
     baseline.press(courts)
-    return before, courts.report(step=True)[1][0]
+    return courts.report(step=True)[1][0]
 
 
-def agent_points(spec):
-    (courts, baseline), pilot = started(GAMES), Pilot(load_player(spec), RIGHT_SIDE, GAMES)
+def watched_step(courts, baseline):
+    """The ball's x and y before the step, and the points won and lost in it."""
+    x, y = from_blocks(courts.blocks[:, BALL : BALL + 2], courts.count).T.copy()
+    return x, y, step(courts, baseline)
+
+
+def agent_play(spec, rules):
+    (courts, baseline), pilot = started(GAMES, rules), Pilot(load_player(spec), RIGHT_SIDE, GAMES)
     for _ in range(MAX_STEPS):
         pilot.press(courts)
-        yield step(courts, baseline)
+        yield watched_step(courts, baseline)
 
 
-def search_points(game):
+def search_play(game, rules):
     """Try random plans against the real baseline, and follow the start of the best. It cheats by seeing the future."""
-    rng, (real, baseline), (dreams, dreamt) = np.random.default_rng(game), started(1, game), started(PLANS)
-    best = np.zeros(HORIZON, int)
+    (real, baseline), (copies, copied_baseline) = started(1, rules, game), started(PLANS, rules)
+    rng, best = np.random.default_rng(game), np.zeros(HORIZON, int)
     while real.tally(0)[2] < MAX_STEPS and real.tally(0)[:2].max() < LIVES:
-        dreams.blocks[:], dreamt.brain[0][:] = real.blocks[..., :1], baseline.brain[0][..., :1]
+        copies.blocks[:], copied_baseline.brain[0][:] = real.blocks[..., :1], baseline.brain[0][..., :1]
         plans, worth = rng.integers(6, size=(HORIZON // 5, PLANS)).repeat(5, axis=0), np.zeros(PLANS)
         plans[:-STRIDE, 0] = best[STRIDE:]
         for moment, actions in enumerate(plans):
-            dreams.press(RIGHT_SIDE, DISCRETE_BUTTONS[actions])
-            worth += step(dreams, dreamt)[1] * 0.99**moment
+            copies.press(RIGHT_SIDE, DISCRETE_BUTTONS[actions])
+            worth += step(copies, copied_baseline) * 0.99**moment
         best = plans[:, worth.argmax()]
         for action in best[:STRIDE]:
             real.press(RIGHT_SIDE, DISCRETE_BUTTONS[action])
-            yield step(real, baseline)
+            yield watched_step(real, baseline)
 
 
-def summarise(name, games, steps):
-    balls, rewards = (np.concatenate(part) for part in zip(*steps, strict=True))
-    x = balls[rewards > 0, 0]
-    kinds = x > 0, (x <= 0) & (x > -6), (x <= -6) & (x > -16), x <= -16
-    row(name, f"{len(x) / games:.2f}", f"{(rewards < 0).sum() / games:.2f}", *(f"{kind.mean():.0%}" for kind in kinds))
+def points_of(play):
+    """For each point, whether it was won, where the ball came down, and the height at which it last crossed."""
+    last_x, last_y, height = 0, 0, np.inf
+    for x, y, rewards in play:
+        crossed = last_x * x < 0
+        height = np.where(crossed, last_y + (y - last_y) * last_x / np.where(crossed, last_x - x, 1), height)
+        height = np.where(rewards * x > 0, y, height)  # it crossed as it landed
+        for game in np.flatnonzero(rewards):
+            yield rewards[game] > 0, x[game], height[game]
+        last_x, last_y, height = x, y, np.where(rewards, np.inf, height)
 
 
-header("Player", "Won", "Lost", "Squeezed", "Near the net", "Mid-court", "Deep")
-for spec in sys.argv[1:]:
-    summarise(spec, GAMES, agent_points(spec))
-summarise("look-ahead search", SEARCH_GAMES, (part for game in range(SEARCH_GAMES) for part in search_points(game)))
+def summarise(name, games, points):
+    won, x, height = np.transpose(list(points))
+    x, height = x[won == 1], height[won == 1]
+    over = height > NET_TOP
+    kinds = over & (x > -6), over & (x <= -6) & (x > -16), over & (x <= -16)
+    shares = f"{(~over).mean():.1%}", *(f"{kind.mean():.0%}" for kind in kinds)
+    row(name, f"{len(x) / games:.2f}", f"{(won == 0).sum() / games:.2f}", *shares, f"{height.min():.2f}")
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("agents", nargs="*")
+parser.add_argument("--rules", default="v1")
+parser.add_argument("--search-games", type=int, default=64)
+options = parser.parse_args()
+header("Player", "Won", "Lost", "Through the net", "Near the net", "Mid-court", "Deep", "Lowest crossing")
+for spec in options.agents:
+    summarise(spec, GAMES, points_of(agent_play(spec, options.rules)))
+if games := options.search_games:
+    plays = (search_play(game, options.rules) for game in range(games))
+    summarise("look-ahead search", games, (point for play in plays for point in points_of(play)))

@@ -29,7 +29,7 @@ STEPS = 400  # random networks lose soon after this
 def population_rate(hidden, size, games, backend):
     template = skeleton(len(STATE), 3, NetworkSettings(hidden=hidden))
     players = Players(found(template, size, 1.0, np.random.default_rng(0)), Controls(STATE))
-    arguments = players, baseline(), serve_table(0, np.arange(games)), STEPS, backend
+    arguments = players, baseline(), serve_table(0, np.arange(games)), STEPS, "v1", backend
     return play(*arguments).steps.sum() / best_seconds(lambda: play(*arguments))
 
 

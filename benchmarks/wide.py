@@ -16,13 +16,13 @@ import numpy as np
 from timing import best_seconds, header, row
 from wide_cases import CALLS
 
-CHEAP = "--set population.size=32 --set fitness.steps=100 --set champion.games=8"
+CHEAP = "--set weight_step.pairs=32 --set fitness.steps=100 --set champion.games=8"
 COMMANDS = [
     ("--help", (None,)),
     ("train --generations 10 --set population.size={}", (10, 100, 1000)),
     ("train --generations 10 --set fitness.games={}", (4, 50, 500)),
     ("train --generations 3 --set network.hidden=[{}]", (2, 25, 250)),
-    ("train --preset record --generations {}", (1, 3, 30)),
+    ("train --preset squeeze --generations {}", (1, 3, 30)),
     ("train --env MountainCar-v0 --generations 2 --set population.size={}", (10, 100, 1000)),
     ("train CHEAP --generations {0} --out long{0}", (10, 500, 5000)),
     ("report long{}", (10, 500, 5000)),

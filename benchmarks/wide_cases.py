@@ -7,7 +7,7 @@ import numpy as np
 
 import slimeneat
 
-ID, RNG = "slimeneat/SlimeVolley-v0", np.random.default_rng(7)
+ID, RNG = "slimeneat/SlimeVolley-v1", np.random.default_rng(7)
 
 
 def repeated(count, work):

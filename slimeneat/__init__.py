@@ -1,6 +1,7 @@
 """Slime volleyball for Gymnasium, and a NEAT trainer for it. Importing the package registers the envs."""
 
 from importlib import import_module
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
@@ -62,13 +63,13 @@ _ENVS: dict[str, dict[str, Any]] = {
     "SlimeVolleyPixel": {"observation": "pixels"},
     "SlimeVolleyNoFrameskip": {"observation": "pixels", "actions": "discrete"},
 }
-for _name, _settings in _ENVS.items():
+for (_name, _settings), _rules in product(_ENVS.items(), ("v0", "v1")):
     gymnasium.register(
-        f"slimeneat/{_name}-v0",
+        f"slimeneat/{_name}-{_rules}",
         entry_point="slimeneat.envs.single:SlimeVolleyEnv",
         vector_entry_point="slimeneat.envs.vector:make_vector_env",
         max_episode_steps=3000,
         order_enforce=False,  # the env checks these two things itself, and each wrapper costs time per step
         disable_env_checker=True,
-        kwargs=_settings,
+        kwargs={**_settings, "rules": _rules},
     )

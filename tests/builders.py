@@ -5,8 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from slimeneat.compute.lanes import from_blocks, to_blocks
+from slimeneat.game import blocks
+from slimeneat.game.courts import Courts
 from slimeneat.game.features import OBSERVATIONS
 from slimeneat.game.players import Controls, Players
+from slimeneat.game.rules import Body, Buttons, Game, Tally, View, step
 from slimeneat.networks.files import genome_from_document
 from slimeneat.networks.genomes import Genomes, edge_genes, node_genes
 from slimeneat.training import tasks, trainer
@@ -56,6 +60,43 @@ class Wrapped:
 
     def act(self, state):
         return self.agent.act(state)
+
+
+def step_from(backend, rules, bodies, held, buttons):
+    """One step of many games, giving the new bodies, `state` and the reward. After a point, the ball is void.
+
+    `bodies` is `state` × 10; `buttons` is the right's, then the left's.
+    """
+    count = len(bodies)
+    if backend.name == "numba":
+        courts = Courts(count, rules)
+        for row, table in {
+            blocks.RIGHT: bodies[:, :4],
+            blocks.BALL: bodies[:, 4:8],
+            blocks.LEFT: bodies[:, 8:],
+            blocks.HELD: held[:, None],
+            blocks.VIEW: bodies / 10,
+            blocks.PRESSES: buttons,
+        }.items():
+            courts.blocks[:, row : row + table.shape[1]] = to_blocks(table)
+        observations, outcome = courts.report(step=True)
+        assert np.array_equal(observations[0], from_blocks(courts.blocks[:, blocks.VIEW : blocks.PRESSES], count))
+        rows = np.add.outer([blocks.RIGHT, blocks.BALL, blocks.LEFT], range(4)).ravel()
+        return from_blocks(courts.blocks[:, rows], count), observations[0], outcome[0]
+    import torch
+
+    def columns(table):
+        return torch.tensor(table.T, dtype=torch.float32, device=backend.device)
+
+    def table_of(*bodies):
+        return torch.stack([number for body in bodies for number in body], dim=1).cpu().numpy()
+
+    right, ball, left = (Body(*part) for part in columns(bodies).split(4))
+    seen = View(*(Body(*part) for part in columns(bodies / 10).split(4)))
+    game = Game(right, left, ball, columns(held), Tally(*columns(np.zeros((count, 4)))), seen)
+    game, _ = step(game, *(Buttons(*part) for part in (columns(buttons) > 0).split(3)), rules == "v1")
+    reward = (game.tally.won - game.tally.lost).cpu().numpy()
+    return table_of(game.right, game.ball, game.left), table_of(*game.seen), reward
 
 
 def assert_same(one, other):

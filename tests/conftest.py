@@ -36,8 +36,6 @@ def cli(capsys, tmp_path, monkeypatch):
 
     def run(*arguments):
         arguments, status = [str(argument) for argument in arguments], 0
-        if arguments[0] == "train" and "--device" not in arguments:
-            arguments += ["--device", "cpu"]
         try:
             main(arguments)
         except SystemExit as stop:

@@ -76,7 +76,7 @@ def random_graph(rng, inputs=4, outputs=3, hidden=6, activations=tuple(ACTIVATIO
     }
 
 
-def game_step(right, left, ball, right_buttons, left_buttons):
+def game_step(right, left, ball, right_buttons, left_buttons, rules):
     """One step with the ball in flight. Bodies are [x, y, vx, vy] in court coordinates. Returns them and the reward."""
     dt, gap = 1 / 30, 0.1 / 30
     slimes = []
@@ -93,7 +93,8 @@ def game_step(right, left, ball, right_buttons, left_buttons):
     place, speed = complex(*ball[:2]), complex(ball[2], ball[3] - 29.4 * dt)
     speed *= min(1, 22.5 / abs(speed))
     place += speed * dt
-    for (x, y, vx, vy), reach in ((slimes[0], 2), (slimes[1], 2), ((0, 3.5, 0, 0), 1)):
+    in_reach = slimes if rules == "v0" else [slimes[int(place.real > 0)]]
+    for (x, y, vx, vy), reach in (*((slime, 2) for slime in in_reach), ((0, 3.5, 0, 0), 1)):
         centre, carried = complex(x, y), complex(vx, vy)
         if abs(place - centre) < reach:
             normal = (place - centre) / abs(place - centre)
@@ -103,11 +104,16 @@ def game_step(right, left, ball, right_buttons, left_buttons):
     x, y, vx, vy = place.real, place.imag, speed.real, speed.imag
     if abs(x) >= 23.5:
         x, vx = math.copysign(23.5 - gap, x), -vx
+    if rules == "v1":
+        home = math.copysign(1, ball[0])
+        through = x * home < 0 and ball[1] + (y - ball[1]) * ball[0] / (ball[0] - x) <= 4
+        if through or (y <= 3.5 and x * home <= 1):
+            x, vx = home * (1 + gap), home * abs(vx)
     if y <= 2:
         return slimes[1], slimes[0], None, 1 if x <= 0 else -1
     if y >= 47.5:
         y, vy = 47.5 - gap, -vy
     for side in (1, -1):
-        if y <= 3.5 and ball[0] * side > 1 >= x * side:
+        if rules == "v0" and y <= 3.5 and ball[0] * side > 1 >= x * side:
             x, vx = side * (1 + gap), -vx
     return slimes[1], slimes[0], [x, y, vx, vy], 0

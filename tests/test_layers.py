@@ -36,7 +36,7 @@ def test_kernels_import_only_code_that_their_cache_key_covers():
     ("program", "unwanted"),
     [
         ("import slimeneat.cli", "numba torch pygame pydantic"),
-        ("import slimeneat, gymnasium; gymnasium.make('slimeneat/SlimeVolley-v0').reset()", "torch pygame"),
+        ("import slimeneat, gymnasium; gymnasium.make('slimeneat/SlimeVolley-v1').reset()", "torch pygame"),
     ],
 )
 def test_heavy_imports_wait_for_first_use(python, program, unwanted):

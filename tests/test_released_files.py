@@ -1,9 +1,11 @@
 """Files written by each released format version, which every later release must open. Never regenerate them."""
 
+import hashlib
 import json
 import shutil
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
 
@@ -11,7 +13,8 @@ import slimeneat
 from tests.builders import saved_state
 
 FIRST = Path(__file__).parent / "data/format-1"
-SECOND = FIRST.with_name("format-2")  # of checkpoints; other files are still at version 1
+SECOND = FIRST.with_name("format-2")  # of checkpoints, with networks at version 1
+THIRD = FIRST.with_name("format-3")  # of checkpoints, with networks and replays at version 2
 
 
 def test_a_run_resumes_and_reports(cli):
@@ -28,6 +31,23 @@ def test_a_league_or_env_run_resumes_and_reports(cli, name, generations):
     assert cli("train", "--resume", "run", "--generations", generations + 1).returncode == 0
     assert len(Path("run/metrics.csv").read_text().splitlines()) == generations + 2
     assert cli("report", "run").returncode == 0
+
+
+@pytest.mark.parametrize(("folder", "rules"), [(FIRST / "run", "v0"), (SECOND / "league", "v0"), (THIRD / "run", "v1")])
+def test_a_run_resumes_under_the_rules_that_it_began_with(cli, folder, rules):
+    shutil.copytree(folder, "run")
+    for generations in (5, 6):  # the second time from a checkpoint of today's
+        assert f"under {rules}" in cli("train", "--resume", "run", "--generations", generations).stdout
+    assert saved_state("run").config.rules == rules
+
+
+def test_the_v0_env_plays_the_released_games_bit_for_bit():
+    """The digest is of release 0.2.0's observations. Most of these games have points through the net."""
+    envs, digest = gymnasium.make_vec("slimeneat/SlimeVolley-v0", 64, opponent="squeeze"), hashlib.sha256()
+    envs.reset(seed=0)
+    for step in range(2000):
+        digest.update(envs.step((np.arange(192).reshape(64, 3) * 7 + step) // 11 % 2)[0].tobytes())
+    assert digest.hexdigest()[:16] == "4d7951444b8f87e2"
 
 
 def test_a_function_run_resumes(tmp_path):
@@ -47,7 +67,7 @@ def test_a_layered_file_keeps_its_outputs():
 
 
 def test_an_agent_keeps_its_strength():
-    assert slimeneat.evaluate(FIRST / "agent.json", games=2000).mean == pytest.approx(-3.47, abs=0.12)
+    assert slimeneat.evaluate(FIRST / "agent.json", games=2000, rules="v0").mean == pytest.approx(-3.47, abs=0.12)
 
 
 def test_a_model_keeps_its_predictions():
@@ -55,9 +75,9 @@ def test_a_model_keeps_its_predictions():
     assert np.array_equal(slimeneat.load_model(FIRST / "parity-5.json").predict(table), table.sum(axis=1) % 2)
 
 
-@pytest.mark.parametrize(("name", "least"), [("champion", 4.0), ("selfplay", 0.353)])
+@pytest.mark.parametrize(("name", "least"), [("squeeze", 4.0), ("champion", 1.8), ("selfplay", 0.353)])
 def test_shipped_agents_keep_their_strength(name, least):
-    result = slimeneat.evaluate(name, games=256)
+    result = slimeneat.evaluate(name, games=1024)
     assert result.mean - result.ci95 > least
 
 
@@ -65,6 +85,8 @@ def test_the_shipped_dx_agent_keeps_the_ball_up():
     assert slimeneat.evaluate("dx", games=256).clean_400 > 0.85
 
 
-def test_a_replay_opens_whole(cli):
-    assert cli("watch", FIRST / "replay.json", "--save", "again.json").returncode == 0
-    assert Path("again.json").read_text() == (FIRST / "replay.json").read_text()
+@pytest.mark.parametrize(("folder", "rules"), [(FIRST, "v0"), (THIRD, "v1")])
+def test_a_replay_opens_whole(cli, folder, rules):
+    assert cli("watch", folder / "replay.json", "--save", "again.json").returncode == 0
+    released = json.loads((folder / "replay.json").read_text())
+    assert json.loads(Path("again.json").read_text()) == released | {"version": 2, "rules": rules}

@@ -1,5 +1,6 @@
 """What an agent is, and the kind that is a network."""
 
+from collections.abc import Iterable
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -9,6 +10,7 @@ from slimeneat.errors import InputError
 from slimeneat.game.features import STATE
 from slimeneat.game.pilots import SoloPilot
 from slimeneat.game.players import Players
+from slimeneat.game.rules import DEFAULT_RULES, Rules
 
 
 @runtime_checkable
@@ -37,3 +39,9 @@ class NetworkAgent:
             raise InputError(f"an agent acts on the {len(STATE)} numbers of `state`, but got shape {state.shape}")
         self._pilot = self._pilot or SoloPilot(self.player)
         return self._pilot.act(state)
+
+
+def rules_for(agents: Iterable[Agent]) -> Rules:
+    """The rules when none are asked for: those that the agents were trained under, or v1 if they differ or none say."""
+    stated = {agent.player.rules for agent in agents if isinstance(agent, NetworkAgent) and agent.player.rules}
+    return stated.pop() if len(stated) == 1 else DEFAULT_RULES

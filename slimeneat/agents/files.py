@@ -9,7 +9,7 @@ from slimeneat.errors import InputError, check_choice
 from slimeneat.files import Model, validate
 from slimeneat.game.features import OBSERVATIONS, STATE, check_features
 from slimeneat.game.players import NEVER, Controls, Players, Trigger
-from slimeneat.game.rules import Buttons
+from slimeneat.game.rules import Buttons, Rules
 from slimeneat.networks.activations import SIGMOID
 from slimeneat.networks.files import Weight, document_from_genome, genome_from_document
 from slimeneat.networks.genomes import Genomes
@@ -35,6 +35,7 @@ class PlayerSection(Model):
     forward: Button | None = Button(output=0, above=0)
     backward: Button | None = Button(output=1, above=0)
     jump: Button | None = Button(output=2, above=0)
+    rules: Rules | None = None
 
     _known_features = field_validator("features")(check_features)
 
@@ -62,7 +63,7 @@ def player_from_document(
         )
     if (last := max(trigger.output for trigger in triggers)) >= genome.outputs:
         raise InputError(f"{origin}: a button reads output {last}, but the outputs are 0 to {genome.outputs - 1}")
-    return Players(genome, Controls(tuple(section.features), triggers))
+    return Players(genome, Controls(tuple(section.features), triggers), section.rules)
 
 
 def _assumed_section(
@@ -80,4 +81,6 @@ def document_from_player(player: Players) -> dict[str, Any]:
     section: dict[str, Any] = {"features": list(player.controls.features)}
     for name, (output, sign, threshold) in zip(Buttons._fields, player.controls.triggers, strict=True):
         section[name] = {"output": output, "above" if sign > 0 else "below": threshold} if sign else None
+    if player.rules:
+        section["rules"] = player.rules
     return {**document_from_genome(player.genomes), "player": section}

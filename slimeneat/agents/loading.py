@@ -15,7 +15,7 @@ from slimeneat.networks.activations import SIN
 from slimeneat.networks.files import read_network_document
 from slimeneat.networks.genomes import Genomes, edge_genes, node_genes
 
-SHIPPED = ("champion", "selfplay", "dx")
+SHIPPED = ("champion", "selfplay", "dx", "squeeze")
 AgentSpec = str | PathLike[str] | Agent
 
 

@@ -16,7 +16,7 @@ from slimeneat.files import write_text
 from slimeneat.game.features import OBSERVATIONS
 from slimeneat.game.players import DISCRETE_BUTTONS
 from slimeneat.networks.activations import LIMIT
-from slimeneat.networks.files import LAYERS_FORMAT, VERSION
+from slimeneat.networks.files import LAYERS_FORMAT, LAYERS_VERSION
 
 if TYPE_CHECKING:
     from torch import nn
@@ -40,7 +40,7 @@ def save_mlp(
     elif layers[-1]["activation"] == "sigmoid":
         layers[-1]["activation"] = "identity"
     player = {"features": list(OBSERVATIONS[observation])}
-    document = {"format": LAYERS_FORMAT, "version": VERSION, "player": player, "layers": layers}
+    document = {"format": LAYERS_FORMAT, "version": LAYERS_VERSION, "player": player, "layers": layers}
     player_from_document(document, "the MLP")  # never write what cannot be read back
     write_text(Path(file), json.dumps(document))
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from slimeneat.agents.agent import Agent, NetworkAgent
+from slimeneat.agents.agent import Agent, NetworkAgent, rules_for
 from slimeneat.errors import InputError
 from slimeneat.game.blocks import LEFT_SIDE, RIGHT_SIDE
 from slimeneat.game.courts import Courts
 from slimeneat.game.pilots import Pilot
-from slimeneat.game.rules import MAX_STEPS
+from slimeneat.game.rules import MAX_STEPS, Rules
 
 _DOUBLE = np.dtype(np.float64)
 
@@ -59,8 +59,9 @@ def seat(agent: Agent, side: int, count: int) -> Pilot | ObjectPilot:
 class Match:
     """Two agents of any kind on one court."""
 
-    def __init__(self, right: Agent, left: Agent, seed: int) -> None:
-        self.courts = Courts(1)
+    def __init__(self, right: Agent, left: Agent, seed: int, rules: Rules | None) -> None:
+        self.rules = rules_for((right, left)) if rules is None else rules
+        self.courts = Courts(1, self.rules)
         self.courts.seed[0] = seed
         self.pilots = seat(right, RIGHT_SIDE, 1), seat(_copy_of(left) if left is right else left, LEFT_SIDE, 1)
 

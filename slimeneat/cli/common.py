@@ -39,6 +39,11 @@ def _importable(_context: click.Context, _option: click.Parameter, env: str | No
 opponent_option = click.option("--opponent", metavar="AGENT", help="Who plays on the left.  [default: baseline]")
 seed_option = click.option("--seed", type=SEED, default=0, metavar="N", help="Decides the serves.  [default: 0]")
 env_option = click.option("--env", metavar="ID", callback=_importable, help="A Gymnasium env in place of volleyball.")
+rules_option = click.option(
+    "--rules",
+    type=click.Choice(["v1", "v0"]),
+    help="v1 has a solid net; v0 is the original game.  [default: v1; for agents trained under v0, v0]",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 out_option = click.option("--out", type=PATH, metavar="DIR", help="A new run folder.  [default: runs/1, runs/2, ...]")
 
@@ -49,20 +54,20 @@ def run_options(seconds: float) -> Callable[[Callable[..., None]], Callable[...,
     return lambda command: seed(limit(out_option(command)))
 
 
-def hardware_options(
-    default_device: str, with_ray: bool = False
-) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def hardware_options(with_ray: bool = False) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Add --device, --backend, --threads and perhaps --ray, and hand the command the `backend` that they choose."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default=default_device, show_default=True)
+        @click.option(
+            "--device", type=click.Choice(["auto", "cpu", "cuda"]), help="auto takes a GPU that works.  [default: cpu]"
+        )
         @click.option("--backend", type=click.Choice(["numba", "torch"]), help="[default: the faster on that device]")
         @click.option(
             "--threads", type=click.IntRange(1, 1024), metavar="N", help="CPU threads.  [default: every core]"
         )
         @functools.wraps(command)
         def with_backend(
-            device: str, backend: str | None, threads: int | None, ray: str | None = None, **options: Any
+            device: str | None, backend: str | None, threads: int | None, ray: str | None = None, **options: Any
         ) -> None:
             from slimeneat.compute.cluster import connect
             from slimeneat.compute.device import choose_backend
@@ -71,7 +76,7 @@ def hardware_options(
                 if device == "cuda" or backend == "torch":
                     raise InputError(f"{'--ray' if ray else '--env'} runs only on the numba back end, on the CPU")
                 device = "cpu"
-            chosen = choose_backend(device, backend, threads, functools.partial(click.echo, err=True))
+            chosen = choose_backend(device or "cpu", backend, threads, functools.partial(click.echo, err=True))
             with connect(ray, threads) as cluster:
                 command(backend=replace(chosen, cluster=cluster), **options)
 
@@ -94,14 +99,15 @@ def import_options(command: Callable[..., None]) -> Callable[..., None]:
     return observation(threshold(command))
 
 
-def env_agent(spec: str, env: str | None, opponent: str | None) -> EnvAgent | None:
+def env_agent(spec: str, env: str | None, **volleyball_options: object) -> EnvAgent | None:
     """The agent, if `--env` or its own file makes it one for another env than volleyball."""
     from slimeneat.agents.env_agents import load_env_agent
     from slimeneat.agents.loading import agent_file
 
     agent = load_env_agent(Path(spec), env) if env or (Path(spec).exists() and agent_file(spec)) else None
-    if agent and opponent:
-        raise InputError(f"{agent.env.id} has no --opponent")
+    for name, value in volleyball_options.items():
+        if agent and value:
+            raise InputError(f"{agent.env.id} has no --{name}")
     return agent
 
 

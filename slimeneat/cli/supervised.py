@@ -58,7 +58,7 @@ def _trial(backend: Backend, out: Path | None, **limits: Any) -> Iterator[Trial]
 @common.run_options(seconds=60)
 @_generations_option
 @common.json_option
-@common.hardware_options("cpu")
+@common.hardware_options()
 def parity(
     bits: int, sweep: bool, table: str, holdout: float, sequence: bool, shrink: bool, as_json: bool, **run: Any
 ) -> None:
@@ -92,7 +92,7 @@ def parity(
 @common.run_options(seconds=20)
 @_generations_option
 @common.json_option
-@common.hardware_options("cpu")
+@common.hardware_options()
 def fit(
     data: str,
     target: str | None,

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option("--preset", metavar="NAME", help="default, record, selfplay, classic, dx or dx-layered.")
+@click.option("--preset", metavar="NAME", help="default, record, selfplay, classic, dx, dx-layered or squeeze.")
 @common.env_option
 @click.option("--config", "file", type=common.PATH, metavar="FILE.toml", help="Settings laid over the preset.")
 @click.option(
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 )
 @click.option("--print-config", is_flag=True, help="Print the full config, and do not train.")
 @click.option("--opponent", metavar="AGENT", help="Who to train against.  [default: baseline]")
+@click.option("--rules", type=click.Choice(["v1", "v0"]), help="v1 has a solid net; v0 is the original.  [default: v1]")
 @click.option("--init", metavar="AGENT", help="Start from copies of this agent.")
 @click.option("--seed", type=common.SEED, metavar="N", help="Decides the whole run.  [default: 0]")
 @click.option(
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
 @click.option("--generations", type=click.IntRange(1), help="The run's total, also on resume. Lifts the time limit.")
 @common.out_option
 @click.option("--resume", type=common.PATH, metavar="DIR", help="Continue this run exactly where it stopped.")
-@common.hardware_options("auto", with_ray=True)
+@common.hardware_options(with_ray=True)
 def train(
     print_config: bool,
     seconds: float | None,
@@ -62,6 +63,7 @@ def train(
     if config and print_config:
         click.echo(config.to_toml(), nl=False)
         return
+    _mention_idle_gpu(env)
     folder = resume or out or unused_folder()
     run = shlex.join([str(folder), *(["--env", env] if env and ":" in env else [])])
     with common.compile_notice():
@@ -74,6 +76,15 @@ def train(
             click.echo(state.describe_end(), err=True)
         click.echo(f"{folder} {tasks.final_score(state, backend)}")
     click.echo(f"Watch it with: slimeneat watch {run}", err=True)
+
+
+def _mention_idle_gpu(env: str | None) -> None:
+    """Only to someone who has not chosen the hardware, and whose run could use a GPU."""
+    from slimeneat.compute.device import has_nvidia_driver
+
+    options = click.get_current_context().params
+    if not (env or options["device"] or options["backend"] or options["ray"]) and has_nvidia_driver():
+        click.echo("Training on the CPU. --device cuda tries this machine's GPU, whose speed is unmeasured.", err=True)
 
 
 @contextmanager

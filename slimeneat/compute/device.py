@@ -44,7 +44,7 @@ def choose_backend(
             raise InputError(f"cannot use --device cuda: {obstacle}")
     elif device == "auto":
         device = "cpu"
-        if name != "numba" and _has_nvidia_driver():  # asked first, since importing torch takes seconds
+        if name != "numba" and has_nvidia_driver():  # asked first, since importing torch takes seconds
             if obstacle := _cuda_obstacle():
                 advise(f"Running on the CPU: {obstacle}")
             else:
@@ -55,7 +55,7 @@ def choose_backend(
 
 
 def _cuda_obstacle() -> str | None:
-    if not _has_nvidia_driver():
+    if not has_nvidia_driver():
         return "this machine has no NVIDIA driver"
     if not find_spec("torch"):
         return "the GPU needs torch; install it with: pip install torch"
@@ -63,10 +63,17 @@ def _cuda_obstacle() -> str | None:
 
     if not torch.backends.cuda.is_built():
         return f"torch {torch.__version__} was built without CUDA; {_INSTALL_TORCH}"
-    return None if torch.cuda.is_available() else "torch finds no CUDA GPU"
+    if not torch.cuda.is_available():
+        return "torch finds no CUDA GPU"
+    try:  # `is_available` only counts cards, and a build has no kernels for one that is too old or too new
+        torch.ones(8, device="cuda").cos().sum().item()
+    except RuntimeError as error:
+        cause = str(error).strip().partition("\n")[0]
+        return f"torch {torch.__version__} cannot run on this GPU: {cause}"
+    return None
 
 
-def _has_nvidia_driver() -> bool:
+def has_nvidia_driver() -> bool:
     try:
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:

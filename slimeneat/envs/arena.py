@@ -11,19 +11,20 @@ from slimeneat.errors import InputError
 from slimeneat.game.courts import Courts, Report
 from slimeneat.game.drawing import draw_on, mirrored
 from slimeneat.game.features import OBSERVATIONS
+from slimeneat.game.rules import Rules
 from slimeneat.game.serves import MAX_SEED
 
 MAX_COURTS, MAX_PIXEL_COURTS = 2**22, 2**14
 
 
 class Arena:
-    def __init__(self, count: int, observation: str, actions: str, render_mode: str | None) -> None:
+    def __init__(self, count: int, observation: str, actions: str, rules: Rules, render_mode: str | None) -> None:
         self.observation_space = interface.observation_space(observation)
         self.action_space, self.discrete = interface.action_space(actions), actions == "discrete"
         self._pixels = observation == "pixels"
         if not 1 <= count <= (limit := MAX_PIXEL_COURTS if self._pixels else MAX_COURTS):
             raise InputError(f"num_envs should be from 1 to {limit:,}, not {count}")
-        self.courts, self.screen = Courts(count, OBSERVATIONS.get(observation, ())), Screen(render_mode)
+        self.courts, self.screen = Courts(count, rules, OBSERVATIONS.get(observation, ())), Screen(render_mode)
         self.everywhere, self._seeded = np.ones(count, np.bool_), np.zeros(count, np.bool_)
 
     def reset(

@@ -11,10 +11,15 @@ from slimeneat.envs.atari import ACTION_MEANINGS, Emulator
 from slimeneat.envs.interface import RENDERING, decode
 from slimeneat.envs.opponents import Opponents
 from slimeneat.game.courts import Report
+from slimeneat.game.rules import DEFAULT_RULES, Rules
 
 
 class SlimeVolleyEnv(gymnasium.Env[np.ndarray, Any]):
     """Slime volleyball, played from the right.
+
+    ## Rules
+    `rules="v1"` has a solid net. `rules="v0"` is the original game, in which a ball can be pressed through the net.
+    An id's version sets this keyword.
 
     ## Action space
     `actions="buttons"`: forward, backward and jump, each pressed when above 0. `actions="discrete"`: none, forward,
@@ -48,8 +53,10 @@ class SlimeVolleyEnv(gymnasium.Env[np.ndarray, Any]):
         actions: str = "buttons",
         opponent: AgentSpec = "baseline",
         render_mode: str | None = None,
+        rules: Rules = DEFAULT_RULES,
     ) -> None:
-        self._arena = arena = Arena(1, observation, actions, render_mode)
+        self._arena = arena = Arena(1, observation, actions, rules, render_mode)
+        self.rules = rules
         self._opponents = Opponents(opponent, arena.courts)
         self.observation_space, self.action_space = arena.observation_space, arena.action_space
         self.render_mode, self.ale = render_mode, Emulator(arena.courts)

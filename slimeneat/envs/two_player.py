@@ -10,7 +10,7 @@ from slimeneat.envs.arena import Arena
 from slimeneat.envs.interface import RENDERING, decode, observation_space
 from slimeneat.errors import InputError, require
 from slimeneat.game.blocks import RIGHT_SIDE
-from slimeneat.game.rules import MAX_STEPS
+from slimeneat.game.rules import DEFAULT_RULES, MAX_STEPS, Rules
 
 require("pettingzoo", "rl")
 
@@ -21,7 +21,7 @@ PLAYERS = ("right", "left")  # in the order of the courts' sides
 
 
 class SlimeVolleyParallelEnv(ParallelEnv[str, np.ndarray, Any]):
-    metadata = {**RENDERING, "name": "slime_volley_v0"}  # noqa: RUF012
+    metadata = RENDERING
 
     def __init__(
         self,
@@ -29,8 +29,11 @@ class SlimeVolleyParallelEnv(ParallelEnv[str, np.ndarray, Any]):
         actions: str = "buttons",
         render_mode: str | None = None,
         max_cycles: int = MAX_STEPS,
+        rules: Rules = DEFAULT_RULES,
     ) -> None:
-        self._arena = arena = Arena(1, observation, actions, render_mode)
+        self._arena = arena = Arena(1, observation, actions, rules, render_mode)
+        self.rules = rules
+        self.metadata = {**RENDERING, "name": f"slime_volley_{rules}"}
         self.possible_agents = list(PLAYERS)
         self.agents: list[str] = []
         self.observation_spaces = {player: copy.deepcopy(arena.observation_space) for player in PLAYERS}

@@ -15,7 +15,7 @@ from slimeneat.envs.opponents import Opponents
 from slimeneat.errors import InputError, require
 from slimeneat.game.courts import Report
 from slimeneat.game.drawing import draw
-from slimeneat.game.rules import MAX_STEPS
+from slimeneat.game.rules import DEFAULT_RULES, MAX_STEPS, Rules
 
 _MOST_FRAMES = 256  # of 1.4 MB each
 
@@ -32,8 +32,10 @@ class SlimeVolleyVectorEnv(VectorEnv[np.ndarray, Any, np.ndarray]):
         render_mode: str | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         max_episode_steps: int | None = MAX_STEPS,
+        rules: Rules = DEFAULT_RULES,
     ) -> None:
-        self._arena = arena = Arena(num_envs, observation, actions, render_mode)
+        self._arena = arena = Arena(num_envs, observation, actions, rules, render_mode)
+        self.rules = rules
         self._opponents = Opponents(opponent, arena.courts)
         self.num_envs, self.render_mode, self.shown_game = num_envs, render_mode, 0
         self.autoreset_mode = AutoresetMode(autoreset_mode)

@@ -72,12 +72,13 @@ def begin(block: np.ndarray) -> None:
 
 
 @routine
-def advance(block: np.ndarray) -> bool:
+def advance(block: np.ndarray, solid_net: bool) -> bool:
     """Play one step with the block's presses. Returns whether any of its games goes on."""
     goes_on = False
     for number in range(STRIPS):
         strip = (block, number)
-        game, landed = rules.step(_load_game(strip), _load_buttons(strip, PRESSES), _load_buttons(strip, PRESSES + 3))
+        right, left = _load_buttons(strip, PRESSES), _load_buttons(strip, PRESSES + 3)
+        game, landed = rules.step(load_game(strip), right, left, solid_net)
         if anywhere(landed):
             game = _serve_next(strip, game, landed)
         _store_game(strip, game)
@@ -122,7 +123,7 @@ def _serve_next(rows: Rows, game: Game, due: Batch) -> Game:
 
 
 @rule
-def _load_game(rows: Rows) -> Game:
+def load_game(rows: Rows) -> Game:
     right, left, ball = _load_body(rows, RIGHT), _load_body(rows, LEFT), _load_body(rows, BALL)
     return Game(right, left, ball, load(rows, HELD), Tally(*_load_body(rows, TALLY)), _load_view(rows))
 

@@ -50,6 +50,7 @@ def press(games: np.ndarray, side: int, first_court: int, buttons: np.ndarray) -
 def report(
     games: np.ndarray,
     step: bool,
+    solid_net: bool,
     columns: np.ndarray,
     scratch: np.ndarray,
     observations: np.ndarray,
@@ -57,12 +58,13 @@ def report(
 ) -> None:
     for number in range(len(games)):
         first, stop = number * WIDTH, min((number + 1) * WIDTH, outcome.shape[1])
-        _describe(games[number], step, first, stop, columns, scratch, observations, outcome)
+        _describe(games[number], step, solid_net, first, stop, columns, scratch, observations, outcome)
 
 
 @kernel
 def step_against(
     games: np.ndarray,
+    solid_net: bool,
     buttons: np.ndarray,
     columns: np.ndarray,
     scratch: np.ndarray,
@@ -79,7 +81,7 @@ def step_against(
         block, first, stop = games[number], number * WIDTH, min((number + 1) * WIDTH, outcome.shape[1])
         _set_presses(block, blocks.RIGHT_SIDE, 0, buttons[3 * first : 3 * stop])
         blocks.decide(block, blocks.LEFT_SIDE, values[number], Lineup(plans, nodes, edges), 0)
-        _describe(block, True, first, stop, columns, scratch, observations, outcome)
+        _describe(block, True, solid_net, first, stop, columns, scratch, observations, outcome)
     return True
 
 
@@ -94,7 +96,7 @@ def amend(
 ) -> None:
     for court in range(len(which)):
         if which[court]:
-            _describe(games[court // WIDTH], False, court, court + 1, columns, scratch, observations, outcome)
+            _describe(games[court // WIDTH], False, False, court, court + 1, columns, scratch, observations, outcome)
 
 
 @rule
@@ -117,6 +119,7 @@ def _set_presses(block: np.ndarray, side: int, first_lane: int, buttons: np.ndar
 def _describe(
     block: np.ndarray,
     step: bool,
+    solid_net: bool,
     first: int,
     stop: int,
     columns: np.ndarray,
@@ -131,7 +134,7 @@ def _describe(
     for i in range(count):
         reward[i] = lost[i] - won[i]
     if step:
-        blocks.advance(block)
+        blocks.advance(block, solid_net)
     for i in range(count):
         reward[i] += int(won[i] - lost[i])
         lives[i], other_lives[i], clock[i] = LIVES - int(lost[i]), LIVES - int(won[i]), steps[i]

@@ -9,6 +9,7 @@ from slimeneat.errors import InputError
 from slimeneat.game import court_kernels
 from slimeneat.game.blocks import BALL, BLOCK_ROWS, LEFT, PRESSES, RIGHT, TALLY, VIEW
 from slimeneat.game.features import FEATURES, STATE, feature_columns
+from slimeneat.game.rules import Rules, has_solid_net
 
 # Observations by (side, court, feature), and rows of the right player's reward, both sides' lives and the step count.
 Report = tuple[np.ndarray, np.ndarray]
@@ -23,8 +24,9 @@ _NAN = "an action holds NaN"
 class Courts:
     """`count` games. Game number `number[i]` of seed `seed[i]` is the next to start on court `i`."""
 
-    def __init__(self, count: int, features: Sequence[str] = STATE) -> None:
+    def __init__(self, count: int, rules: Rules, features: Sequence[str] = STATE) -> None:
         self.count = count
+        self._solid_net = has_solid_net(rules)
         self.seed, self.number = np.zeros(count, np.int64), np.zeros(count, np.int64)
         self.blocks = zeroed_rows(block_count(count), BLOCK_ROWS)
         self._columns, self._scratch = feature_columns(features), zeroed_rows(max(BLOCK_ROWS, len(FEATURES)))
@@ -45,14 +47,14 @@ class Courts:
     def report(self, step: bool) -> Report:
         """Optionally play a step, and describe every court in new arrays."""
         observations, outcome = np.empty(self._shapes[0], _FLOAT), np.empty(self._shapes[1], _INTEGER)
-        court_kernels.report(self.blocks, step, self._columns, self._scratch, observations, outcome)
+        court_kernels.report(self.blocks, step, self._solid_net, self._columns, self._scratch, observations, outcome)
         return observations, outcome
 
     def step_against(self, buttons: np.ndarray, left: Brain) -> Report:
         """Both sides' presses and a step in one call and one pass over memory: the envs' usual path."""
         observations, outcome = np.empty(self._shapes[0], _FLOAT), np.empty(self._shapes[1], _INTEGER)
         if not court_kernels.step_against(
-            self.blocks, buttons.ravel(), self._columns, self._scratch, observations, outcome, *left
+            self.blocks, self._solid_net, buttons.ravel(), self._columns, self._scratch, observations, outcome, *left
         ):
             raise InputError(_NAN)
         return observations, outcome

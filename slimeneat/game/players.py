@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slimeneat.game.rules import Buttons
+from slimeneat.game.rules import Buttons, Rules
 from slimeneat.networks.compiler import Networks, compile_genomes
 from slimeneat.networks.diagram import Diagram, diagram
 from slimeneat.networks.genomes import Genomes
@@ -37,6 +37,7 @@ class Players:
 
     genomes: Genomes
     controls: Controls
+    rules: Rules | None = None  # those that they were trained under, if that is known
 
     def __len__(self) -> int:
         return len(self.genomes)

@@ -27,7 +27,7 @@ from slimeneat.game.blocks import (
     VIEW,
     Lineup,
 )
-from slimeneat.game.rules import GROUND, STATE_SCALE
+from slimeneat.game.rules import GROUND, STATE_SCALE, Rules, has_solid_net
 from slimeneat.networks.activations import SIGMOID, activate
 from slimeneat.networks.numba_backward import backpropagate, collect, zeroed_sums
 from slimeneat.networks.numba_step import step_network
@@ -49,7 +49,8 @@ class Rewards(NamedTuple):
 class Practice:
     """Blocks of endless games. In block `i`, player `pairings[i, 0]` meets opponent `pairings[i, 1]`."""
 
-    def __init__(self, opponents: Lineup, pairings: np.ndarray, rng: np.random.Generator) -> None:
+    def __init__(self, opponents: Lineup, pairings: np.ndarray, rules: Rules, rng: np.random.Generator) -> None:
+        self._solid_net = has_solid_net(rules)
         self._opponents, self._pairings, self._rng = opponents, pairings, rng
         self._games, self._begun = zeroed_rows(len(pairings), BLOCK_ROWS + opponents.slots), False
         self._noise = rng.logistic(size=(_NOISE_ROWS + 3 * STRETCH, WIDTH)).astype(np.float32)
@@ -70,7 +71,8 @@ class Practice:
             except IndexError:
                 space = _work_space(players, critic)
             arrays = jobs[start:stop], self._games[start:stop], *(part[start:stop] for part in gradients)
-            _practise(players, critic, self._opponents, rewards, self._begun, self._noise, *arrays, *space)
+            terms = rewards, self._solid_net, self._begun, self._noise
+            _practise(players, critic, self._opponents, *terms, *arrays, *space)
             self._spare.append(space)
 
         run_in_chunks(work, count, 64, threads)
@@ -101,6 +103,7 @@ def _practise(
     critic: Lineup,
     opponents: Lineup,
     rewards: Rewards,
+    solid_net: bool,
     begun: bool,
     noise: np.ndarray,
     jobs: np.ndarray,
@@ -126,7 +129,7 @@ def _practise(
             step_network(estimates[step], FEATURE_ROWS, critic.plans[0].node_count, critic.nodes[0], critic.edges[0])
             if step < STRETCH:
                 blocks.decide(block, LEFT_SIDE, block[BLOCK_ROWS:], opponents, opponent)
-                _step_with_noise(block, noise[jobs[job, 2] + 3 * step :], rewards.loss_weight, notes[step])
+                _step_with_noise(block, solid_net, noise[jobs[job, 2] + 3 * step :], rewards.loss_weight, notes[step])
         _to_advantages(notes, estimates, critic.plans[0].slot[0], rewards)
         _teach_player(players, player, thoughts, notes, slopes, sums)
         collect(sums, player_gradient[job])
@@ -135,7 +138,9 @@ def _practise(
 
 
 @rule
-def _step_with_noise(block: np.ndarray, noise: np.ndarray, loss_weight: float, notes: np.ndarray) -> None:
+def _step_with_noise(
+    block: np.ndarray, solid_net: bool, noise: np.ndarray, loss_weight: float, notes: np.ndarray
+) -> None:
     """Logistic noise presses a button with the probability sigmoid(margin)."""
     for button in range(3):
         margin = load(block, PRESSES + button)
@@ -143,7 +148,7 @@ def _step_with_noise(block: np.ndarray, noise: np.ndarray, loss_weight: float, n
         store(block, PRESSES + button, noisy)
         store(notes, button, where(noisy > 0.0, 1.0, 0.0) - activate(SIGMOID, margin))
     won, lost = load(block, TALLY), load(block, TALLY + 1)
-    blocks.advance(block)
+    blocks.advance(block, solid_net)
     store(notes, _REWARD, fma(lost - load(block, TALLY + 1), loss_weight, load(block, TALLY) - won))
 
 

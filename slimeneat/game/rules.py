@@ -1,13 +1,17 @@
-"""The rules of David Ha's SlimeVolley-v0, oddities included, for a batch of games.
+"""The rules for a batch of games. `v0` is David Ha's SlimeVolley-v0, oddities included; `v1` gives it a solid net.
 
 These functions run unchanged on SIMD lanes and on torch tensors. Each slime is stored as it sees itself, on the
 right of the net; the ball is stored as the right player sees it.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from slimeneat.compute.jit import rule
 from slimeneat.compute.ops import Batch, anywhere, at_least, at_most, ceil, clip, fma, sqrt, where
+from slimeneat.errors import check_choice
+
+Rules = Literal["v1", "v0"]
+DEFAULT_RULES: Rules = "v1"
 
 DT = 1 / 30
 GRAVITY = -29.4
@@ -15,6 +19,7 @@ NUDGE = 0.1
 GAP = NUDGE * DT
 HALF_COURT, GROUND, CEILING = 24.0, 1.5, 48.0
 NET_HEIGHT, NET_RADIUS = 3.5, 0.5
+NET_TOP = NET_HEIGHT + NET_RADIUS
 SLIME_RADIUS, RUN_SPEED, JUMP_SPEED, START_X = 1.5, 17.5, 13.5, 12.0
 BALL_RADIUS, MAX_BALL_SPEED, SERVE_HEIGHT, HELD_STEPS = 0.5, 22.5, 12.0, 30.0
 LIVES, MAX_STEPS = 5, 3000
@@ -60,6 +65,12 @@ class Game(NamedTuple):
     seen: View  # by the right player
 
 
+def has_solid_net(rules: Rules) -> bool:
+    """The named rules as the parameter of `step`. Refuses an unknown name."""
+    check_choice("rules", rules, get_args(Rules))
+    return rules == "v1"
+
+
 @rule
 def new_game(serve_vx: Batch, serve_vy: Batch) -> Game:
     zero = abs(serve_vx) * 0.0
@@ -69,18 +80,25 @@ def new_game(serve_vx: Batch, serve_vy: Batch) -> Game:
 
 
 @rule
-def step(game: Game, right_buttons: Buttons, left_buttons: Buttons) -> tuple[Game, Batch]:
+def step(game: Game, right_buttons: Buttons, left_buttons: Buttons, solid_net: bool) -> tuple[Game, Batch]:
     """Returns the next state and the games whose ball has landed, which the caller must `serve` again."""
     right, left = _move_slime(game.right, right_buttons), _move_slime(game.left, left_buttons)
     ball = _fly(game.ball, game.held <= 0.0)
-    ball = _bounce(ball, mirror(left), SLIME_RADIUS)
-    ball = _bounce(ball, right, SLIME_RADIUS)
+    if solid_net:
+        ball = _bounce(ball, _choose(ball.x > 0.0, right, mirror(left)), SLIME_RADIUS)
+    else:
+        ball = _bounce(ball, mirror(left), SLIME_RADIUS)
+        ball = _bounce(ball, right, SLIME_RADIUS)
     zero = ball.y - ball.y
     ball = _bounce(ball, Body(zero, zero + NET_HEIGHT, zero, zero), NET_RADIUS)
     ball = _off_side_walls(ball)
+    if solid_net:
+        ball = _off_solid_net(ball, game.ball)
     landed = ball.y <= GROUND + BALL_RADIUS
     tally = _count(game.tally, landed, ball.x)
-    ball = _off_net_side(_off_ceiling(ball), game.ball.x)
+    ball = _off_ceiling(ball)
+    if not solid_net:  # too late for a ball that has landed, which is how one gets through
+        ball = _off_net_side(ball, game.ball.x)
     view = _observe(right, ball, left)
     if anywhere(landed):  # the step that ends a point shows the previous observation again
         old = game.seen
@@ -174,6 +192,22 @@ def _off_net_side(ball: Body, previous_x: Batch) -> Body:
     hit = low & (from_right | from_left)
     x = where(hit, where(from_right, limit + GAP, -limit - GAP), ball.x)
     return Body(x, ball.y, where(hit, -ball.vx, ball.vx), ball.vy)
+
+
+@rule
+def _off_solid_net(ball: Body, start: Body) -> Body:
+    """Put a ball that is in the net, or has passed through it, back on the side where it began the step."""
+    if not anywhere((ball.y <= NET_TOP) | (start.y <= NET_TOP)):
+        return ball
+    limit = NET_RADIUS + BALL_RADIUS
+    # A ball that began dead centre belongs to the side that it moves to, which favours neither player.
+    side = where(where(abs(start.x) > 0.0, start.x, ball.x) > 0.0, 1.0, -1.0)
+    clearance = ball.x * side
+    inside = (ball.y <= NET_HEIGHT) & (clearance <= limit)
+    # The path's height at x = 0 is the mean of its ends' heights, each weighted by the other's distance from there.
+    passes_low = fma(start.y - NET_TOP, abs(ball.x), (ball.y - NET_TOP) * abs(start.x)) <= 0.0
+    hit = inside | ((clearance < 0.0) & passes_low)
+    return Body(where(hit, side * (limit + GAP), ball.x), ball.y, where(hit, side * abs(ball.vx), ball.vx), ball.vy)
 
 
 @rule

@@ -5,7 +5,7 @@ again as networks grow, and all of them can be recorded as one CUDA graph.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from slimeneat.game import rules
 from slimeneat.game.features import FEATURES, Aiming, aim, derive
 from slimeneat.game.players import Players
 from slimeneat.game.rules import Body, Buttons, Game, Tally, View
+from slimeneat.game.shots import COLUMNS, OUTCOME, UNDECIDED, shot_events
 from slimeneat.networks.activations import ACTIVATIONS, IDENTITY, TANH
 from slimeneat.networks.torch_step import TorchNetworks, fire
 
@@ -99,21 +100,48 @@ def _fire(
     written.copy_(fire(sums, written, bias, activation, leak, kinds))
 
 
+class ShotLog(NamedTuple):
+    rows: Tensor  # (COLUMNS, capacity + 1, players, games); games with nothing to log write to the spare last place
+    counts: Tensor  # (players, games), like the next
+    in_flight: Tensor
+
+
 class Games:
     """Two sides at play. `serves` has shape (2, SERVES, players, games)."""
 
-    def __init__(self, right: Side, left: Side, serves: Tensor, fuse: bool) -> None:
+    def __init__(self, right: Side, left: Side, serves: Tensor, solid_net: bool, capacity: int, fuse: bool) -> None:
         self._right, self._left, self._serves = right, left, serves
         self._advance: Callable[..., None] = fused(_advance) if fuse else _advance
         self.game = separate(rules.new_game(*serves[:, 0]))
+        self._solid_net, shape = solid_net, serves.shape[2:]
+        self.log: ShotLog | None = None
+        if capacity:
+            rows = serves.new_zeros((COLUMNS, capacity + 1, *shape))
+            self.log = ShotLog(
+                rows, serves.new_zeros(shape, dtype=torch.long), serves.new_zeros(shape, dtype=torch.bool)
+            )
 
     def step(self) -> None:
         self._right.think(self.game)
         self._left.think(self.game)
-        self._advance(self.game, self._right.reading, self._left.reading, self._serves)
+        self._advance(self.game, self._right.reading, self._left.reading, self._serves, self._solid_net, self.log)
 
 
-def _advance(game: Game, right: Reading, left: Reading, serves: Tensor) -> None:
-    moved, landed = rules.step(game, buttons(right), buttons(left))
+def _advance(game: Game, right: Reading, left: Reading, serves: Tensor, solid_net: bool, log: ShotLog | None) -> None:
+    moved, landed = rules.step(game, buttons(right), buttons(left), solid_net)
     number = (moved.tally.won + moved.tally.lost).long()[None]
-    overwrite(game, rules.serve(moved, landed, serves[0].gather(0, number)[0], serves[1].gather(0, number)[0]))
+    served = rules.serve(moved, landed, serves[0].gather(0, number)[0], serves[1].gather(0, number)[0])
+    if log is not None:
+        _log_shots(log, game, served)
+    overwrite(game, served)
+
+
+def _log_shots(log: ShotLog, before: Game, after: Game) -> None:
+    events, spare = shot_events(before, after, log.in_flight), log.rows.shape[1] - 1
+    counts = log.counts + events.taken
+    latest = (counts - 1).clamp(max=spare)
+    row = torch.stack((*after.seen.ball, *after.seen.opponent, torch.full_like(after.held, UNDECIDED)))
+    log.rows.scatter_(1, torch.where(events.taken, latest, spare).expand(COLUMNS, 1, -1, -1), row[:, None])
+    log.rows[OUTCOME].scatter_(0, torch.where(events.decided, latest, spare)[None], events.won.float()[None])
+    log.counts.copy_(counts)
+    log.in_flight.copy_(events.in_flight)

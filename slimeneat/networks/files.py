@@ -23,7 +23,8 @@ from slimeneat.networks.genomes import (
 )
 from slimeneat.networks.neat_python import Export
 
-FORMAT, LAYERS_FORMAT, VERSION = "slimeneat-network", "slimeneat-layers", 1
+FORMAT, VERSION = "slimeneat-network", 2  # version 1 lacks only the `rules` of a player section
+LAYERS_FORMAT, LAYERS_VERSION = "slimeneat-layers", 1
 CHAMPION_FILE = "champion.json"
 
 Weight = Annotated[float, Field(ge=-LIMIT, le=LIMIT)]
@@ -135,7 +136,8 @@ def read_network_document(path: Path) -> dict[str, Any]:
 def genome_from_document(document: dict[str, Any], origin: object) -> Genomes:
     layered = "layers" in document
     if "format" in document or not layered:  # a layered file written by hand needs no header
-        check_format(document, LAYERS_FORMAT if layered else FORMAT, VERSION, origin)
+        name, newest = (LAYERS_FORMAT, LAYERS_VERSION) if layered else (FORMAT, VERSION)
+        check_format(document, name, newest, origin)
     try:
         genome = (validate(Layers, document, origin) if layered else validate(Graph, document, origin)).genome()
     except CycleError as error:

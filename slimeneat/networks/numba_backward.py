@@ -63,7 +63,7 @@ def collect(sums: np.ndarray, gradient: np.ndarray) -> None:
 
 
 @kernel
-def squared_error_gradients(
+def loss_gradients(
     blocks: np.ndarray,
     node_count: np.ndarray,
     nodes: np.ndarray,
@@ -74,7 +74,11 @@ def squared_error_gradients(
     sums: np.ndarray,
     gradients: np.ndarray,
 ) -> None:
-    """For each network, the direction that lowers its one output's error. A block holds inputs, target and weight."""
+    """For each network, the direction that lowers its one output's loss. A block holds inputs, target and weight.
+
+    The loss is half the squared error. For a sigmoid output it is the cross-entropy, whose slope at the node's sum is
+    the error itself, which `backpropagate` passes on unchanged.
+    """
     inputs = blocks.shape[1] - 2
     for i in range(len(nodes)):
         for number in range(len(blocks)):

@@ -8,6 +8,7 @@ import pygame
 
 from slimeneat.agents.agent import Agent
 from slimeneat.agents.seats import Match
+from slimeneat.game.rules import Rules
 from slimeneat.replays.painter import Painter
 from slimeneat.replays.replay import Replay
 from slimeneat.replays.viewer import open_window, split_off_footer, write_footer
@@ -29,13 +30,13 @@ class _Person:
 class Play:
     """A person on the right against `opponent`, or against a second person. Each game waits for Space."""
 
-    def __init__(self, opponent: Agent | None, opponent_name: str, seed: int) -> None:
+    def __init__(self, opponent: Agent | None, opponent_name: str, seed: int, rules: Rules | None = None) -> None:
         self._held: set[int] = set()
         self._tapped: set[int] = set()  # since the last step, so that a quick tap is not lost
         self.paused, self.over = True, False
-        self._match = Match(
-            _Person(_ARROWS, self._held, self._tapped), opponent or _Person(_LETTERS, self._held, self._tapped), seed
-        )
+        right = _Person(_ARROWS, self._held, self._tapped)
+        left = opponent or _Person(_LETTERS, self._held, self._tapped)
+        self._match = Match(right, left, seed, rules)
         self._names = ("you", opponent_name) if opponent else ("arrow keys", "A W D")
         self._keys = (
             f"Left Right move    Up jump{'' if opponent else '    A D move    W jump'}    Space pause    Esc quit"
@@ -63,13 +64,13 @@ class Play:
 
     def paint(self, surface: pygame.Surface) -> None:
         above, footer = split_off_footer(surface)
-        self._painter.paint(above, Replay(*self._names, np.array(self._scenes[-1:])), 0)
+        self._painter.paint(above, self.replay(), len(self._scenes) - 1)
         status = "Game over: Space starts another" if self.over else "Press Space to play" if self.paused else ""
         write_footer(footer, status, self._keys)
 
     def replay(self) -> Replay:
         """The latest game, as far as it went."""
-        return Replay(*self._names, np.array(self._scenes))
+        return Replay(*self._names, self._match.rules, np.array(self._scenes))
 
     def _begin(self) -> None:
         self._steps: Iterator[None] = self._match.next_game()
@@ -77,8 +78,8 @@ class Play:
         self._scenes, self.paused, self.over = [self._match.courts.scene(0)], True, False
 
 
-def play(opponent: Agent | None, opponent_name: str, seed: int) -> Replay:
-    game = Play(opponent, opponent_name, seed)
+def play(opponent: Agent | None, opponent_name: str, seed: int, rules: Rules | None = None) -> Replay:
+    game = Play(opponent, opponent_name, seed, rules)
     with closing(open_window(with_panel=False)) as window:
         while not window.closed:
             game.paint(window.surface)

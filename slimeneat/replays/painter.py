@@ -1,15 +1,16 @@
-"""One picture of a game, on any surface: the court, score, names and Δx, and below them the network."""
+"""One picture of a game, on any surface: the court, score, rules, names and Δx, and below them the network."""
 
 import numpy as np
 import pygame
 
 from slimeneat.game.drawing import NIGHT, draw
-from slimeneat.game.rules import GROUND, HALF_COURT, STATE_SCALE
-from slimeneat.replays.panel import BACKGROUND, Panel, label
+from slimeneat.game.rules import GROUND, HALF_COURT, HELD_STEPS, STATE_SCALE
+from slimeneat.replays.panel import BACKGROUND, TEXT, Panel, label
 from slimeneat.replays.replay import Replay
 
 PANEL_HEIGHT = 0.25  # of the court's width
 _LEAST_WIDTH = 64
+_CAPTION_STEPS = 2 * HELD_STEPS  # two seconds, of which the next serve waits for one
 _LEFT_NAME, _DX, _WHITE = (96, 150, 240), (120, 230, 190), (255, 255, 255)
 
 
@@ -38,6 +39,8 @@ class Painter:
         surface.blit(pygame.image.frombuffer(draw(scene, width).data, (width, width // 2), "RGB"))
         _paint_dx(surface, scene, width)
         _paint_names(surface, replay, scene, width)
+        if any(0 <= moment - step < _CAPTION_STEPS for step in replay.points_through_the_net):
+            _paint_caption(surface, "Won through the net, which only the v0 rules allow", width)
         below = pygame.Rect(0, width // 2, width, area.height - width // 2)
         if below.height and replay.network and replay.activations is not None:
             if not self._panel or self._panel.network is not replay.network or self._panel.size != below.size:
@@ -65,10 +68,17 @@ def _paint_dx(surface: pygame.Surface, scene: np.ndarray, width: int) -> None:
     surface.blit(text, text.get_rect(midtop=((slime + ball) / 2, y + 0.2 * scale)).clamp(surface.get_rect()))
 
 
+def _paint_caption(surface: pygame.Surface, text: str, width: int) -> None:
+    caption = label(text, width // 26, _WHITE)
+    surface.blit(caption, caption.get_rect(center=(width // 2, width // 6)))
+
+
 def _paint_names(surface: pygame.Surface, replay: Replay, scene: np.ndarray, width: int) -> None:
     margin, size = width // 68, width // 34
     score = label(f"{scene[7]:.0f} : {scene[6]:.0f}", 2 * size, _WHITE)
     right = label(replay.right_name[-40:], size, NIGHT.right)
     surface.blit(score, score.get_rect(midtop=(width // 2, margin)))
+    rules = label(f"rules {replay.rules}", size * 2 // 3, TEXT)
+    surface.blit(rules, rules.get_rect(midtop=(width // 2, margin + score.get_height())))
     surface.blit(label(replay.left_name[-40:], size, _LEFT_NAME), (margin, 3.2 * margin))
     surface.blit(right, right.get_rect(topright=(width - margin, 3.2 * margin)))

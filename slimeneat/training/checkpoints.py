@@ -17,7 +17,7 @@ from slimeneat.networks.genomes import GENE, MAX_GENES, MAX_NODE_ID, Genomes, no
 from slimeneat.training.evolution.generation import Generation
 from slimeneat.training.evolution.species import Species
 
-FORMAT, VERSION = "slimeneat-checkpoint", 2  # version 1 lacks only `others`
+FORMAT, VERSION = "slimeneat-checkpoint", 3
 _GENE_FIELDS = GENE.names or ()
 _SPECIES_ARRAYS = {"index": np.int64, "ids": np.int64, "best_fitness": np.float64, "stale": np.int64}
 _READING_FAULTS = (zipfile.BadZipFile, tokenize.TokenError, SyntaxError, EOFError, MemoryError, OverflowError)
@@ -36,7 +36,7 @@ class _Header(Model):
     next_node: int = Field(ge=0, le=MAX_NODE_ID)
     next_species: Count
     threshold: float = Field(gt=0)
-    others: dict[str, Width] = Field(default={})  # each one's outputs, by name
+    others: dict[str, tuple[Width, Width]]  # each one's inputs and outputs, by name
     task: dict[str, Any]
 
 
@@ -54,7 +54,7 @@ def save_checkpoint(
         next_node=generation.next_node,
         next_species=species.next_id,
         threshold=species.threshold,
-        others={name: other.outputs for name, other in kept.items()},
+        others={name: (other.inputs, other.outputs) for name, other in kept.items()},
         task=task,
     )
     arrays: dict[str, Any] = {
@@ -81,8 +81,8 @@ def load_checkpoint(path: Path) -> tuple[Generation, dict[str, Any], dict[str, G
             _require(sum(entry.file_size for entry in arrays.zip.infolist()) <= path.stat().st_size, "it is compressed")
             document = dict(json.loads(arrays["header"].tobytes()))
             check_format(document, FORMAT, VERSION, path)
-            header = validate(_Header, document, path)
-            others = {name: _genomes(header, outputs, arrays, f"{name}_") for name, outputs in header.others.items()}
+            header = validate(_Header, _migrated(document), path)
+            others = {name: _genomes(*shape, arrays, f"{name}_") for name, shape in header.others.items()}
             return _generation(header, arrays), header.task, others
     except InputError:
         raise
@@ -90,6 +90,16 @@ def load_checkpoint(path: Path) -> tuple[Generation, dict[str, Any], dict[str, G
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except (*_READING_FAULTS, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
         raise InputError(f"{path} is damaged or is not a checkpoint: {error}") from None
+
+
+def _migrated(header: dict[str, Any]) -> dict[str, Any]:
+    """The header of any released version, as today's."""
+    if header["version"] < 3:
+        # Version 1 has no other networks, and in version 2 they all have the population's inputs.
+        header["others"] = {name: (header["inputs"], outputs) for name, outputs in header.get("others", {}).items()}
+        if header["task"].get("kind", "volleyball") == "volleyball":
+            header["task"]["config"]["rules"] = "v0"  # there were no other rules
+    return header
 
 
 def _require(condition: Any, otherwise: str = "its arrays contradict each other") -> None:
@@ -105,7 +115,7 @@ def _array(arrays: Mapping[str, np.ndarray], name: str, kind: Any, *shape: int) 
 
 
 def _generation(header: _Header, arrays: Mapping[str, np.ndarray]) -> Generation:
-    genomes = _genomes(header, header.outputs, arrays, "")
+    genomes = _genomes(header.inputs, header.outputs, arrays, "")
     index, ids, best_fitness, stale = (_array(arrays, f"species_{n}", kind) for n, kind in _SPECIES_ARRAYS.items())
     _require(len(index) == len(genomes) and len(ids) == len(best_fitness) == len(stale))
     _require(np.array_equal(np.unique(index), np.arange(len(ids))))
@@ -115,13 +125,13 @@ def _generation(header: _Header, arrays: Mapping[str, np.ndarray]) -> Generation
     return Generation(header.seed, header.generation, genomes, species, *lineage, header.next_node)
 
 
-def _genomes(header: _Header, outputs: int, arrays: Mapping[str, np.ndarray], prefix: str) -> Genomes:
+def _genomes(inputs: int, outputs: int, arrays: Mapping[str, np.ndarray], prefix: str) -> Genomes:
     genes = np.zeros(len(arrays[f"{prefix}gene_innovation"]), GENE)
     for name in _GENE_FIELDS:
         genes[name] = _array(arrays, f"{prefix}gene_{name}", GENE[name], len(genes))
     start = _array(arrays, f"{prefix}start", np.int64)
     _require(start[0] == 0 and start[-1] == len(genes) and (start[1:] > start[:-1]).all())
-    genomes = Genomes(header.inputs, outputs, genes, start)
+    genomes = Genomes(inputs, outputs, genes, start)
     _require(genomes.sizes.min() >= outputs and _has_sound_values(genes) and _has_sound_structure(genomes))
     return genomes
 

@@ -23,7 +23,7 @@ def configure(env: str | None, device: str, file: Path | None = None, **settings
         env = named_in_file(str(section["id"]), file)
     if not env:
         return build_config(file=file, device=device, **settings)
-    for name in ("preset", "opponent", "init"):
+    for name in ("preset", "opponent", "init", "rules"):
         if name in settings:
             raise InputError(f"--{name} is for volleyball, and does not apply to {env}")
     return env_config(env, file, **settings)
@@ -49,7 +49,8 @@ def final_score(state: State[Any], backend: Backend) -> str:
     """The champion's, on games that neither trained nor chose it."""
     config = state.config
     if isinstance(state, VolleyballState):
-        result = evaluate(NetworkAgent(state.player), NetworkAgent(state.opponent), seed=config.seed, backend=backend)
+        agents = NetworkAgent(state.player), NetworkAgent(state.opponent)
+        result = evaluate(*agents, seed=config.seed, backend=backend, rules=config.rules)
         return f"against {config.opponent}: {result}"
     agent = EnvAgent(state.champion.genome, open_env(config.env.id), config.env.steps)
     return f"on {config.env.id}: {evaluate_on_env(agent, seed=config.seed, backend=backend)}"

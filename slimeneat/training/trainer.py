@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from slimeneat.compute.device import CPU, Backend
 from slimeneat.errors import InputError
 from slimeneat.files import validate
-from slimeneat.training.config import LIMITS, RunConfig, read_config_table
+from slimeneat.training.config import LIMITS, RunConfig, merged, read_config_table
 from slimeneat.training.run_log import RunLog
 from slimeneat.training.runs import CHECKPOINT_FILE, CONFIG_FILE, claim, create_run
 from slimeneat.training.state import Metrics, Saved, State
@@ -55,9 +55,9 @@ def resume(
 
 
 def _refuse_edited_config(path: Path, config: RunConfig) -> None:
-    """Resuming would ignore the edit and then overwrite it."""
+    """Resuming would ignore the edit and then overwrite it. A setting that the file leaves out is not an edit."""
     if path.exists():
-        on_disk = validate(type(config), read_config_table(path), path)
+        on_disk = validate(type(config), merged(config.model_dump(), read_config_table(path)), path)
         for key in type(config).model_fields:
             if key not in LIMITS and getattr(on_disk, key) != getattr(config, key):
                 raise InputError(f"{path}: {key!r} was edited, but a run's settings are fixed; start a new run with it")

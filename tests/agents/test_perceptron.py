@@ -23,7 +23,7 @@ def test_a_saved_mlp_presses_what_the_module_would(tmp_path, actions, head, deci
         nn.init.normal_(parameter, std=1 if parameter.ndim == 2 else 0.1)
     slimeneat.save_mlp(module, tmp_path / "mlp.json", "relative", actions)
     agent, seen = slimeneat.load_agent(tmp_path / "mlp.json"), set()
-    envs = [gymnasium.make("slimeneat/SlimeVolley-v0", observation=name) for name in ("state", "relative")]
+    envs = [gymnasium.make("slimeneat/SlimeVolley-v1", observation=name) for name in ("state", "relative")]
     state, features = (env.reset(seed=0)[0] for env in envs)
     for wander in np.random.default_rng(0).integers(2, size=(50, 3)).repeat(8, axis=0):
         buttons = agent.act(state)

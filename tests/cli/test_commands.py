@@ -12,7 +12,7 @@ import pytest
 
 from tests.builders import saved_state
 
-TINY = ["--set", "population.size=8", "--set", "fitness.steps=100", "--set", "champion.games=4"]
+TINY = ["--set", "weight_step.pairs=8", "--set", "fitness.steps=100", "--set", "champion.games=4"]
 
 
 def test_train_then_eval(cli):
@@ -24,7 +24,19 @@ def test_train_then_eval(cli):
         p.name for p in Path("runs/1").iterdir()
     }
     result = json.loads(cli("eval", "runs/1", "--json").stdout)
-    assert set(result) == {"mean", "std", "ci95", "games", "steps", "seconds", "clean_400"}
+    assert set(result) == {
+        "mean",
+        "std",
+        "ci95",
+        "games",
+        "steps",
+        "seconds",
+        "clean_400",
+        "rules",
+        "wins",
+        "draws",
+        "losses",
+    }
     assert f"{result['mean']:+.3f}" in trained.stdout
     assert "runs/2" in cli("train", *TINY, "--generations", 1).stdout.replace("\\", "/")
 
@@ -56,9 +68,12 @@ def test_seconds_on_resume_are_extra(cli):
         ("train --set player.observation=pixels", "'aiming', 'relative', 'state' or 'dx'"),
         ("train --preset dx --set league.fixed=0 --set league.peers=1", "needs league.fixed"),
         ("train --set league.fixed=0", "no opponents"),
-        ("train --preset record --set mutation.delayed=0.1", "no delayed edges"),
-        ("train --preset record --init baseline", "no delayed edges"),
-        ("train --preset record --set population.size=5000", "at most 65,536"),
+        ("train --preset squeeze --set mutation.delayed=0.1", "no delayed edges"),
+        ("train --preset squeeze --init baseline", "no delayed edges"),
+        ("train --preset squeeze --set population.size=5000", "at most 65,536"),
+        ("train --set weight_step.pairs=100000 --set fitness.games=999", "at most 16,777,216"),
+        ("train --set fitness.games=20000", "to log every shot"),
+        ("train --rules v2", "'v1', 'v0'"),
         ("eval baseline random --opponent dx", "a round robin takes no --opponent"),
         ("eval dx dx", "different agents"),
         ("train --seconds nan", "seconds"),

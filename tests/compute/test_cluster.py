@@ -32,8 +32,9 @@ def outcome(folder):
 @pytest.mark.parametrize(
     "arguments",
     [
-        "--set population.size=8 --set fitness.steps=200 --set champion.games=100",
-        "--preset selfplay --set policy_step.updates=2 --set fitness.steps=100 --set champion.games=8",
+        "--set weight_step.pairs=16 --set fitness.steps=200 --set champion.games=100",
+        "--preset selfplay --set weight_step.pairs=8 --set fitness.steps=100 --set champion.games=8",
+        "--preset squeeze --set policy_step.updates=2 --set fitness.steps=100 --set champion.games=8",
         "--env CartPole-v1 --set goal=1000 --set env.steps=50",
         "--env Acrobot-v1 --set population.size=40 --set env.trials=1 --set env.steps=130 --set goal=-125",
     ],

@@ -6,7 +6,7 @@ import slimeneat
 FIRST_SLIME_X = """
 import numpy, slimeneat
 from slimeneat.game import court_kernels, courts
-games = courts.Courts(1)
+games = courts.Courts(1, "v1")
 games.restart(numpy.ones(1, bool))
 print(games.scene(0)[0], sum(court_kernels.restart.stats.cache_hits.values()))
 """

@@ -13,7 +13,7 @@ import slimeneat
 from tests.builders import Script
 
 IDS = [name for name in gymnasium.registry if name.startswith("slimeneat/")]
-STATE, PIXEL, ATARI = (f"slimeneat/SlimeVolley{kind}-v0" for kind in ("", "Pixel", "NoFrameskip"))
+STATE, PIXEL, ATARI = (f"slimeneat/SlimeVolley{kind}-v1" for kind in ("", "Pixel", "NoFrameskip"))
 FORMS = [
     {"observation": o, "actions": a} for o in ("state", "relative", "dx", "pixels") for a in ("buttons", "discrete")
 ]

@@ -27,7 +27,7 @@ def test_pettingzoos_checks_pass(observation, actions):
 
 def test_it_plays_the_single_envs_game():
     single, env, left = (
-        gymnasium.make("slimeneat/SlimeVolley-v0"),
+        gymnasium.make("slimeneat/SlimeVolley-v1"),
         slimeneat.parallel_env(),
         slimeneat.load_agent("baseline"),
     )

@@ -14,7 +14,7 @@ import slimeneat
 from slimeneat.agents.agent import NetworkAgent
 from tests.builders import Script, Wrapped, chaser
 
-ID = "slimeneat/SlimeVolley-v0"
+ID = "slimeneat/SlimeVolley-v1"
 
 
 def pair(count, mode=AutoresetMode.NEXT_STEP, **settings):

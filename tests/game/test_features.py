@@ -54,7 +54,7 @@ def documented(state):
 
 @pytest.mark.parametrize("observation", ["aiming", "relative", "dx"])
 def test_features_are_the_documented_functions_of_state(observation):
-    envs = [gymnasium.make("slimeneat/SlimeVolley-v0", observation=name) for name in ("state", observation)]
+    envs = [gymnasium.make("slimeneat/SlimeVolley-v1", observation=name) for name in ("state", observation)]
     for env in envs:
         env.reset(seed=3)
     for action in np.random.default_rng(0).integers(2, size=(450, 3)):

@@ -60,7 +60,7 @@ def test_a_stretch_gives_the_gradient_of_log_probability_times_advantage():
     rng, rewards = np.random.default_rng(1), practice.Rewards(loss_weight=0.5, discount=0.9, trace=0.8)
     player = Players(feed_forward(rng, 14, 3), Controls(FEATURES))
     critic = Players(feed_forward(rng, 14, 1), Controls(FEATURES, (NEVER,) * 3))
-    session = practice.Practice(joined([line_up(baseline())]), np.zeros((1, 2), np.int64), rng)
+    session = practice.Practice(joined([line_up(baseline())]), np.zeros((1, 2), np.int64), "v1", rng)
     serves = to_blocks(serve_table(0, np.arange(WIDTH)).reshape(WIDTH, -1))
     for _ in range(3):
         (gradient,), _ = session.stretch(line_up(player), line_up(critic), serves, rewards, 1)
@@ -85,7 +85,7 @@ def test_a_stretch_gives_the_gradient_of_log_probability_times_advantage():
 
 
 def test_a_drill_starts_near_the_net_and_is_seen_at_once():
-    session = practice.Practice(line_up(baseline()), np.zeros((20, 2), np.int64), np.random.default_rng(0))
+    session = practice.Practice(line_up(baseline()), np.zeros((20, 2), np.int64), "v1", np.random.default_rng(0))
     session.drill(0.25)
     rows = session._games.transpose(1, 0, 2).reshape(-1, 20 * WIDTH)
     rows = rows[:, rows[RIGHT] > 0]

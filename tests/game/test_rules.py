@@ -6,10 +6,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from slimeneat.compute.lanes import from_blocks, to_blocks
-from slimeneat.game import blocks, rules
-from slimeneat.game.courts import Courts
-from tests.builders import Script
+from tests.builders import Script, step_from
 from tests.references import game_step
 
 with np.load(Path(__file__).parent.parent / "data/traces.npz") as file:
@@ -22,36 +19,6 @@ def on_a_bound(observations):
     for x in (0, 8):
         marked[:, x + 2] = np.isclose(observations[:, x, None], [0.2, 2.25], atol=1e-5).any(axis=1)
     return marked
-
-
-def step_from(backend, bodies, held, buttons):
-    """One step of many games. `bodies` is `state` × 10; `buttons` is the right's, then the left's."""
-    count = len(bodies)
-    if backend.name == "numba":
-        courts = Courts(count)
-        for row, table in {
-            blocks.RIGHT: bodies[:, :4],
-            blocks.BALL: bodies[:, 4:8],
-            blocks.LEFT: bodies[:, 8:],
-            blocks.HELD: held[:, None],
-            blocks.VIEW: bodies / 10,
-            blocks.PRESSES: buttons,
-        }.items():
-            courts.blocks[:, row : row + table.shape[1]] = to_blocks(table)
-        observations, outcome = courts.report(step=True)
-        assert np.array_equal(observations[0], from_blocks(courts.blocks[:, blocks.VIEW : blocks.PRESSES], count))
-        return observations[0], outcome[0]
-    import torch
-
-    def columns(table):
-        return torch.tensor(table.T, dtype=torch.float32, device=backend.device)
-
-    right, ball, left = (rules.Body(*part) for part in columns(bodies).split(4))
-    seen = rules.View(*(rules.Body(*part) for part in columns(bodies / 10).split(4)))
-    game = rules.Game(right, left, ball, columns(held), rules.Tally(*columns(np.zeros((count, 4)))), seen)
-    game, _ = rules.step(game, *(rules.Buttons(*part) for part in (columns(buttons) > 0).split(3)))
-    observations = torch.stack([number for body in game.seen for number in body], dim=1)
-    return observations.cpu().numpy(), (game.tally.won - game.tally.lost).cpu().numpy()
 
 
 @pytest.mark.parametrize("left", ["recorded", "baseline"])
@@ -73,7 +40,9 @@ def test_restarting_before_every_recorded_step(backend, number):
     trace = TRACES[number]
     step, after_a_point = np.arange(len(trace["reward"])), np.r_[False, trace["reward"][:-1] != 0]
     held = 30 - (step - np.maximum.accumulate(step * after_a_point))
-    observations, rewards = step_from(backend, trace["obs"][:-1] * 10, held, np.c_[trace["right"], trace["left"]])
+    _, observations, rewards = step_from(
+        backend, "v0", trace["obs"][:-1] * 10, held, np.c_[trace["right"], trace["left"]]
+    )
     error = np.abs(observations - trace["obs"][1:])
     compared = ~after_a_point & ~(on_a_bound(trace["obs"][1:]) & (error > 1e-4)).any(axis=1)
     assert compared.mean() > 0.95
@@ -81,7 +50,8 @@ def test_restarting_before_every_recorded_step(backend, number):
     assert error[compared].max() < 1e-4
 
 
-def test_crowded_corners_match_the_reference(backend):
+@pytest.mark.parametrize("rules", ["v1", "v0"])
+def test_crowded_corners_match_the_reference(backend, rules):
     """Recorded games seldom reach the ceiling, the net's side or two bodies in one step."""
     rng, count = np.random.default_rng(0), 6000
     slimes = rng.uniform([2, 1, 0, -13], [3, 4.6, 0, 13], (2, count, 4)).clip([2, 1.5, 0, -13])
@@ -91,17 +61,20 @@ def test_crowded_corners_match_the_reference(backend):
         np.c_[slimes[0], ball, slimes[1]].astype(np.float32).astype(float),
         rng.integers(2, size=(count, 6)),
     )
-    observations, rewards = step_from(backend, bodies, np.zeros(count), buttons)
+    _, observations, rewards = step_from(backend, rules, bodies, np.zeros(count), buttons)
 
     flip, agreed = np.array([-1, 1, -1, 1]), 0
     for before, pressed, observation, reward in zip(bodies, buttons, observations, rewards, strict=True):
-        right, left, ball, point = game_step(before[:4], before[8:] * flip, before[4:8], pressed[:3], pressed[3:])
+        right, left, ball, point = game_step(
+            before[:4], before[8:] * flip, before[4:8], pressed[:3], pressed[3:], rules
+        )
         after = before if point else np.r_[right, ball, left * flip]
         agreed += reward == point and np.abs(observation - after / 10).max() < 1e-4
     assert agreed >= count - 2  # float32 may round a push of exactly n steps to n + 1
 
 
-def test_coincident_centres_push_straight_up(backend):
+@pytest.mark.parametrize("rules", ["v1", "v0"])
+def test_coincident_centres_push_straight_up(backend, rules):
     bodies = np.array([[12, 1.5, 0, 0, 0, 3.5, 0, -3, 12, 1.5, 0, 0]])
-    observations, _ = step_from(backend, bodies, np.array([5]), np.zeros((1, 6)))
+    _, observations, _ = step_from(backend, rules, bodies, np.array([5]), np.zeros((1, 6)))
     np.testing.assert_allclose(observations[0, 4:8], [0, 0.45, 0, 0.3], atol=1e-6)

@@ -20,7 +20,7 @@ CPU = torch.device("cpu")
 
 def games_of(players, count=8, device=CPU, fuse=False):
     return torch_rollout.set_up(
-        players, np.arange(len(players)), baseline(), serve_table(0, np.arange(count)), device, fuse
+        players, np.arange(len(players)), baseline(), serve_table(0, np.arange(count)), True, 3, device, fuse
     )
 
 
@@ -50,6 +50,7 @@ def test_a_whole_step_compiles_as_one_graph(counter):
             step(), plain.step()
     assert counter.frame_count == 1
     assert all(map(torch.equal, torch_games.tensors(compiled.game), torch_games.tensors(plain.game)))
+    assert all(map(torch.equal, compiled.log, plain.log))
 
 
 def test_growth_compiles_nothing_again(counter, monkeypatch):
@@ -74,14 +75,14 @@ def test_a_step_never_reads_back_from_the_device():
 
 
 def test_one_large_genome_does_not_pad_the_others():
-    pieces = torch_rollout.pieces(sized(2, 3, 150, 1).networks, baseline().networks, 8, 2**30)
+    pieces = torch_rollout.pieces(sized(2, 3, 150, 1).networks, baseline().networks, 8, 0, 2**30)
     assert [sorted(members) for members, _ in pieces] == [[0, 1, 3], [2]]
 
 
 def test_work_is_split_to_fit_memory_with_the_same_result(torch_backend, monkeypatch):
     players, serves = sized(0, 4, 2, 1, 3), serve_table(0, np.arange(50))
-    whole = play(players, chaser(), serves, 100, torch_backend)
+    whole = play(players, chaser(), serves, 100, "v1", torch_backend)
     monkeypatch.setattr(torch_rollout, "memory_budget", lambda device: 50_000)
-    assert len(list(torch_rollout.pieces(players.networks, chaser().networks, 50, 50_000))) >= 4
-    split = play(players, chaser(), serves, 100, torch_backend)
+    assert len(list(torch_rollout.pieces(players.networks, chaser().networks, 50, 0, 50_000))) >= 4
+    split = play(players, chaser(), serves, 100, "v1", torch_backend)
     assert (np.array(split) == np.array(whole)).all(axis=0).mean() > 0.98

@@ -115,7 +115,7 @@ def test_an_export_plays_as_it_would_in_neat_python(cli, refusal, tmp_path, acti
     import gymnasium
 
     theirs, path = next(evolved(tmp_path, True, activation, inputs=14, outputs=3, generations=3))
-    env = gymnasium.make("slimeneat/SlimeVolley-v0", observation="relative")
+    env = gymnasium.make("slimeneat/SlimeVolley-v1", observation="relative")
     (observation, _), steps, over = env.reset(seed=0), 0, False
     while not over:
         observation, _, *ends, _ = env.step(np.subtract(theirs.activate(observation.tolist()), threshold))

@@ -1,5 +1,6 @@
 import json
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -91,10 +92,41 @@ def test_the_ball_moves_between_steps():
 
 @pytest.mark.parametrize("size", [(1, 1), (30, 500), (500, 45), (333, 777), (2000, 900)])
 def test_any_window_size_is_drawn(size):
-    viewer = Viewer([lambda: Replay("nul\0", "", *list(vars(game(steps=1)).values())[2:])])
+    viewer = Viewer([lambda: replace(game(steps=1), right_name="nul\0", left_name="")])
     for _ in range(2):
         assert (picture(viewer.paint, size) == NIGHT.ground).all(axis=2).any() == (min(size) > 45)
         press(viewer, pygame.K_n)
+
+
+@pytest.mark.parametrize("names", [("squeeze", "baseline"), ("baseline", "squeeze")])
+def test_a_point_won_through_the_net_is_captioned(names):
+    replay = record(*map(slimeneat.load_agent, names), names, seed=0)
+    points = np.flatnonzero(np.diff(replay.scenes[:, 6 + names.index("squeeze")])) + 1
+    assert len(replay.points_through_the_net) >= 3
+    assert set(replay.points_through_the_net) <= set(points)
+
+    def captioned(step):
+        band = picture(lambda surface: Painter().paint(surface, replay, step), (960, 720))[140:180]
+        return (band == 255).all(axis=2).sum() > 500
+
+    first = replay.points_through_the_net[0]
+    assert [captioned(first + later) for later in (-1, 0, 30)] == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("path", "scorer", "through"),
+    [
+        ([(1.2, 2.3)], 6, True),  # pressed through as it lands
+        ([(-1.2, 2.3)], 7, True),
+        ([(0.3, 3.9), (-0.3, 3.5), (-1, 2.2)], 6, True),  # drifts through, and lands later
+        ([(0.3, 4.7), (-0.3, 4.6), (-1.1, 2.2)], 6, False),
+        ([(-0.5, 12), (-9, 2.2)], 6, False),  # a serve that nobody touched
+    ],
+)
+def test_only_a_low_crossing_counts_as_through_the_net(path, scorer, through):
+    scenes = np.zeros((len(path) + 2, 8), np.float32)
+    scenes[:, 4:6], scenes[-1, scorer] = [(0, 12), *path, (0, 12)], 1
+    assert Replay("", "", "v0", scenes).points_through_the_net == [len(scenes) - 1] * through
 
 
 def test_two_people_move_their_own_slimes():
@@ -160,7 +192,7 @@ def test_a_replay_file_holds_the_game_and_is_never_overwritten(cli, refusal):
     ("damage", "cause"),
     [
         (lambda text: text[:100], "not a network or replay"),
-        (lambda text: text.replace('"version":1', '"version":7'), "version 7"),
+        (lambda text: text.replace('"version":2', '"version":7'), "version 7"),
         (lambda text: text.replace('"ball_x":[0,', '"ball_x":['), "differ in length"),
         (lambda text: text.replace('"ball_x":[0,', '"ball_x":[1e30,'), "ball_x.0"),
     ],

@@ -185,9 +185,10 @@ def test_the_size_penalty_holds_growth_back():
     assert sizes[1] < sizes[0] / 2
 
 
-def test_the_weight_step_alone_finds_an_optimum():
+@pytest.mark.parametrize("pairs", [1, 100])
+def test_the_weight_step_alone_finds_an_optimum(pairs):
     goal = np.linspace(-2, 2, 8)
-    sections = {"mutation": STILL, "species": {"target": 1}, "weight_step": {"enabled": True, "decay": 0.0}}
+    sections = {"mutation": STILL, "species": {"target": 1}, "weight_step": {"enabled": True, "pairs": pairs}}
     *_, (_, outcome) = evolve(lambda g: -((g.genes["weight"].reshape(-1, 8) - goal) ** 2).sum(axis=1), 200, **sections)
     np.testing.assert_allclose(outcome.leaders.genes["weight"], goal, atol=0.1)
 

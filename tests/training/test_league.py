@@ -16,7 +16,7 @@ from slimeneat.training.volleyball.state import VolleyballState
 from tests.builders import assert_same, chaser, random_players
 from tests.references import network_outputs
 
-QUICK = ["policy_step.updates=3", "fitness.steps=150", "champion.games=8"]
+QUICK = ["weight_step.pairs=8", "policy_step.updates=3", "fitness.steps=150", "champion.games=8"]
 
 
 def labelled(number):
@@ -48,7 +48,7 @@ def test_opponents_come_from_each_source():
 def test_a_league_is_played_on_every_back_end(backend):
     players, config = random_players(np.random.default_rng(0), 3, "aiming"), build_config(assignments=QUICK)
     idle = Players(Genomes.single(1, 3, node_genes([1, 2, 3], 1, -1)), chaser().controls)
-    won = [play_league(players, [idle, load_player("baseline")], config, 0, on).won for on in (CPU, backend)]
+    won = [play_league(players, [idle, load_player("baseline")], config, 0, on)[0].won for on in (CPU, backend)]
     assert (won[0] == won[1]).mean() > 0.97
     against_idle, against_baseline = np.split(won[1], 2, axis=1)
     assert against_idle.sum() > 3 * against_baseline.sum()
@@ -62,8 +62,8 @@ def test_selfplay_never_meets_the_opponent():
     assert state.champion.generation > 1
 
 
-def test_the_record_preset_beats_the_baseline_within_a_few_generations():
-    state = VolleyballState.initial(build_config("record", assignments=["champion.games=32"]))
+def test_the_squeeze_preset_beats_the_baseline_within_a_few_generations():
+    state = VolleyballState.initial(build_config("squeeze", assignments=["champion.games=32"]))
     assert not state.generation.genomes.hidden_counts().any()
     for _ in range(8):
         state, _ = state.advance(CPU)
@@ -72,7 +72,7 @@ def test_the_record_preset_beats_the_baseline_within_a_few_generations():
 
 
 def test_linked_units_change_nothing_until_they_learn():
-    config = build_config("record", assignments=["mutation.add_unit=5", "mutation.unit_links=3"])
+    config = build_config("squeeze", assignments=["mutation.add_unit=5", "mutation.unit_links=3"])
     generation, rows = VolleyballState.initial(config).generation, np.random.default_rng(0).normal(size=(3, 27))
     before = network_outputs(document_from_genome(generation.genomes.take([0])), rows)
     for _ in range(4):

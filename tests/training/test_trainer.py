@@ -18,6 +18,7 @@ from tests.builders import assert_same, resume, saved_state, train
 
 SMALL = [
     "population.size=16",
+    "weight_step.pairs=32",
     "fitness.steps=200",
     "champion.games=8",
     "champion.every=3",
@@ -121,7 +122,9 @@ def test_presets_learn_on_every_back_end(backend, preset, monkeypatch):
     for _ in range(12):
         state, _ = state.advance(backend)
         players = Players(state.generation.genomes, state.controls)
-        scores.append(play(players, state.opponent, serve_table(0, np.arange(256)), 400, CPU).clean_steps.mean(axis=0))
+        scores.append(
+            play(players, state.opponent, serve_table(0, np.arange(256)), 400, "v1", CPU).clean_steps.mean(axis=0)
+        )
     gain = scores[-1] - scores[0]
     assert gain.mean() > 4 * gain.std() / np.sqrt(len(gain))
 

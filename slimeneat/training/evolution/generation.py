@@ -7,15 +7,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from slimeneat.errors import InputError
 from slimeneat.networks.genomes import Genomes, target_of
 from slimeneat.training.evolution.brood import Brood
 from slimeneat.training.evolution.crossover import cross
-from slimeneat.training.evolution.founders import found
+from slimeneat.training.evolution.founders import MAX_POPULATION_GENES, found
 from slimeneat.training.evolution.mutation import mutate
 from slimeneat.training.evolution.selection import select
 from slimeneat.training.evolution.settings import Evolution
@@ -68,17 +68,17 @@ class Generation:
         return self.number * len(self.genomes) + np.arange(len(self.genomes))
 
     def candidates(self, settings: Evolution) -> Genomes:
-        """What needs a fitness: the genomes or, under the weight step, two probes of each."""
+        """What needs a fitness: the genomes or, under the weight step, pairs of probes of each."""
         if settings.weight_step.enabled:
-            return probes(self.genomes, self._directions, settings.weight_step)
+            return probes(self.genomes, self._directions(settings), settings.weight_step)
         return self.genomes
 
     def breed(self, fitness: np.ndarray, settings: Evolution, guide: Guide | None = None) -> Outcome:
         """`fitness` is that of the candidates; higher is better."""
         genomes, rng = self.genomes, self._random(_BREEDING)
         if settings.weight_step.enabled:
-            genomes = step_weights(genomes, self._directions, fitness, settings.weight_step)
-            fitness = fitness.reshape(2, -1).mean(axis=0)
+            genomes = step_weights(genomes, self._directions(settings), fitness, settings.weight_step)
+            fitness = fitness.reshape(-1, len(genomes)).mean(axis=0)
         fitness = fitness - settings.population.size_penalty * self.genomes.complexity()
 
         matings = select(fitness, self.species, settings, rng)
@@ -101,9 +101,11 @@ class Generation:
         """For whatever the task draws in this generation."""
         return self._random(_TASK)
 
-    @cached_property
-    def _directions(self) -> np.ndarray:
-        return self._random(_PROBING).standard_normal(len(self.genomes.genes), np.float32)
+    def _directions(self, settings: Evolution) -> np.ndarray:
+        pairs, genes = settings.pairs_per_genome, len(self.genomes.genes)
+        if pairs > 1 and pairs * genes > MAX_POPULATION_GENES:
+            raise InputError(f"weight_step.pairs × the genes of a genome should be at most {MAX_POPULATION_GENES:,}")
+        return self._random(_PROBING).standard_normal((pairs, genes), np.float32)
 
     def _random(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, self.number, purpose])

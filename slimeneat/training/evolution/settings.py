@@ -1,5 +1,6 @@
 """Every setting of evolution. The defaults are classic NEAT."""
 
+import math
 from itertools import accumulate
 from typing import Annotated, Self
 
@@ -81,6 +82,12 @@ class SpeciesSettings(Model):
 
 class WeightStepSettings(Model):
     enabled: bool = Field(default=False, description="move the weights along an estimated gradient")
+    pairs: int = Field(
+        default=1,
+        ge=1,
+        le=MAX_POPULATION,
+        description="least pairs of probes per generation; every genome gets the same number",
+    )
     noise: float = Field(
         default=0.25, gt=0, le=1000, description="standard deviation of the two mirrored probes of a genome"
     )
@@ -95,6 +102,11 @@ class Evolution(Model):
     mutation: MutationSettings = MutationSettings()
     species: SpeciesSettings = SpeciesSettings()
     weight_step: WeightStepSettings = WeightStepSettings()
+
+    @property
+    def pairs_per_genome(self) -> int:
+        """Under the weight step."""
+        return math.ceil(self.weight_step.pairs / self.population.size)
 
     @model_validator(mode="after")
     def _leaves_room_for_children(self) -> Self:

@@ -63,7 +63,9 @@ def _search(run: Run) -> Iterator[str]:
 
 
 def _summary(run: Run) -> Iterator[tuple[str, object]]:
-    facts = run.config.get("task") or {key: run.config[key] for key in ("opponent", "env", "goal") if key in run.config}
+    facts = run.config.get("task") or {
+        key: run.config[key] for key in ("opponent", "rules", "env", "goal") if key in run.config
+    }
     facts = {**facts, "seed": run.config.get("seed"), "generations": int(run.metrics["generation"][-1])}
     for key, value in (facts | {"seconds": float(run.metrics["seconds"][-1])} | result_of(run.folder)).items():
         yield key.replace("_", " "), _plain(value)

@@ -8,7 +8,7 @@ from slimeneat.compute.lanes import to_blocks, zeroed_rows
 from slimeneat.networks.compiler import compile_genomes
 from slimeneat.networks.genomes import Genomes, source_of, target_of
 from slimeneat.networks.network import NetworkBatch
-from slimeneat.networks.numba_backward import squared_error_gradients, zeroed_sums
+from slimeneat.networks.numba_backward import loss_gradients, zeroed_sums
 from slimeneat.training.evolution.descent import Adam
 from slimeneat.training.evolution.founders import fan_in_spread, skeleton
 from slimeneat.training.evolution.settings import NetworkSettings
@@ -41,7 +41,7 @@ def trained(genomes: Genomes, rows: np.ndarray, targets: np.ndarray, steps: int)
     blocks, gradient = to_blocks(np.column_stack((rows, targets, np.ones(len(rows))))), np.empty_like(optimiser.weights)
     (values, slopes), sums = zeroed_rows(2, networks.slots), zeroed_sums(gradient.shape[1])
     for step in range(steps):
-        squared_error_gradients(blocks, *networks[1:], values, slopes, sums, gradient)
+        loss_gradients(blocks, *networks[1:], values, slopes, sums, gradient)
         optimiser.ascend(gradient, _LEARNING_RATE * min(1, 3 * (1 - step / steps)))
         optimiser.write_to(networks.nodes, networks.edges)
     return NetworkBatch(optimiser.genomes())

@@ -12,13 +12,14 @@ from slimeneat.errors import InputError
 from slimeneat.files import Model
 from slimeneat.game.features import OBSERVATIONS, check_features
 from slimeneat.game.players import NEVER, Controls, Trigger
-from slimeneat.game.rules import MAX_STEPS
+from slimeneat.game.rules import DEFAULT_RULES, MAX_STEPS, Rules
 from slimeneat.networks.activations import ACTIVATIONS
 from slimeneat.networks.numba_backward import DIFFERENTIABLE
 from slimeneat.training.config import RunConfig, assemble, layered, read_preset
 from slimeneat.training.evolution.settings import LayerSizes, Probability, Scale
 
 MAX_GAMES_PER_GENERATION, MAX_PRACTICE_GAMES = 2**24, 2**16
+MAX_LOGGED_STEPS = 10**9  # a log of about 2 GB, with two probes to a pair
 NOT_DIFFERENTIABLE = "policy_step needs networks of tanh, relu and identity nodes, with no delayed edges or leaks"
 _PRESETS = files(__package__) / "presets"
 
@@ -45,7 +46,9 @@ class PlayerSettings(Model):
 
 
 class FitnessSettings(Model):
-    goal: Literal["score", "survival"] = Field(default="score", description="win points, or put off the first drop")
+    goal: Literal["score", "shots", "survival"] = Field(
+        default="score", description="win points, make shots that are likely to win, or put off the first drop"
+    )
     games: int = Field(default=32, ge=1, le=2**16, description="games per candidate and generation")
     steps: int = Field(default=1000, ge=1, le=MAX_STEPS, description="steps at which those games are cut")
     loss_weight: float = Field(
@@ -87,6 +90,7 @@ class PolicyStepSettings(Model):
 
 
 class Config(RunConfig):
+    rules: Rules = Field(default=DEFAULT_RULES, description="`v1` has a solid net, and `v0` is the original game")
     opponent: str = Field(default="baseline", description="the agent to train against")
     init: str | None = Field(
         default=None, description="an agent that every founder copies, in place of `network` and `player`"
@@ -103,9 +107,19 @@ class Config(RunConfig):
             raise ValueError("the league has no opponents: set league.fixed, league.peers or league.veterans")
         if self.fitness.goal == "survival" and not self.league.fixed:
             raise ValueError("fitness.goal = 'survival' chooses its champion against `opponent`, so needs league.fixed")
-        if self.population.size * self.fitness.games * self.league.places > MAX_GAMES_PER_GENERATION:
+        players, name = self.population.size, "population.size"
+        if self.weight_step.enabled and self.pairs_per_genome > 1:
+            players, name = players * self.pairs_per_genome, "weight_step.pairs"
+        games, product = (
+            players * self.fitness.games * self.league.places,
+            f"{name} × fitness.games × the league's places",
+        )
+        if games > MAX_GAMES_PER_GENERATION:
+            raise ValueError(f"{product} should be at most {MAX_GAMES_PER_GENERATION:,}")
+        if self.fitness.goal == "shots" and games * self.fitness.steps > MAX_LOGGED_STEPS:
             raise ValueError(
-                f"population.size × fitness.games × the league's places should be at most {MAX_GAMES_PER_GENERATION:,}"
+                f"to log every shot, {product} × fitness.steps should be at most {MAX_LOGGED_STEPS:,};"
+                " fitness.goal = 'score' needs no log"
             )
         return self
 
@@ -118,8 +132,8 @@ class Config(RunConfig):
         kinds = {ACTIVATIONS.index(name) for name in self.network.activations}
         if self.mutation.delayed or self.mutation.leak_rate or not kinds.issubset(DIFFERENTIABLE):
             raise ValueError(NOT_DIFFERENTIABLE)
-        if self.fitness.goal != "score":
-            raise ValueError("policy_step needs fitness.goal = 'score'")
+        if self.fitness.goal == "survival":
+            raise ValueError("policy_step needs fitness.goal = 'score' or 'shots'")
         return self
 
     def pace(self, generation: int) -> float:

@@ -4,8 +4,9 @@ import numpy as np
 
 from slimeneat.compute.device import Backend
 from slimeneat.game.players import Players, Results
-from slimeneat.game.rollout import play
+from slimeneat.game.rollout import play_and_log
 from slimeneat.game.serves import Stream, serve_table
+from slimeneat.game.shots import Shots, log_capacity
 from slimeneat.networks.genomes import Genomes
 from slimeneat.training.volleyball.config import Config, LeagueSettings
 
@@ -23,12 +24,18 @@ def draw_opponents(
 
 def play_league(
     candidates: Players, opponents: list[Players], config: Config, number: int, backend: Backend
-) -> Results:
-    """Every candidate of generation `number` plays the same games, a set against each opponent."""
+) -> tuple[Results, list[Shots]]:
+    """Every candidate of generation `number` plays the same games, a set against each opponent.
+
+    Gives the results, and each set's shots, of which none are logged unless fitness needs them.
+    """
     games = config.fitness.games * len(opponents)
     serves = serve_table(config.seed, number * games + np.arange(games), Stream.TRAINING)
     sets = zip(opponents, np.split(serves, len(opponents)), strict=True)
-    return Results.joined([play(candidates, rival, own, config.fitness.steps, backend) for rival, own in sets])
+    steps = config.fitness.steps
+    capacity = log_capacity(steps) if config.fitness.goal == "shots" else 0
+    played = [play_and_log(candidates, rival, own, steps, config.rules, backend, capacity) for rival, own in sets]
+    return Results.joined([results for results, _ in played]), [shots for _, shots in played]
 
 
 def inducted(hall: Genomes | None, leader: Genomes, number: int, size: int) -> Genomes:

@@ -37,7 +37,7 @@ def practise(
     settings, blocks = config.policy_step, len(players) * block_count(config.policy_step.games)
     rivals = rng.permutation(max(blocks, len(opponents)))[:blocks] % len(opponents)
     pairings = np.column_stack((np.arange(blocks) * len(players) // blocks, rivals))
-    practice = Practice(joined([line_up(opponent) for opponent in opponents]), pairings, rng)
+    practice = Practice(joined([line_up(opponent) for opponent in opponents]), pairings, config.rules, rng)
     lineups = line_up(players), line_up(Players(critic, Controls(players.controls.features, (NEVER,) * 3)))
     optimisers = Adam(players.genomes), Adam(critic)
     rate = settings.rate * config.pace(number)

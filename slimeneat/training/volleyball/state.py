@@ -16,6 +16,7 @@ from slimeneat.game.players import Controls, Players, Results
 from slimeneat.game.rollout import play
 from slimeneat.game.rules import MAX_STEPS
 from slimeneat.game.serves import Stream, serve_table
+from slimeneat.game.shots import Shots
 from slimeneat.networks.genomes import Genomes
 from slimeneat.networks.numba_backward import is_differentiable
 from slimeneat.training.challenge import challenge
@@ -25,6 +26,7 @@ from slimeneat.training.state import Champion, Saved, State, Verdict
 from slimeneat.training.volleyball.config import NOT_DIFFERENTIABLE, Config
 from slimeneat.training.volleyball.league import draw_opponents, inducted, play_league
 from slimeneat.training.volleyball.policy_step import new_critic, practise
+from slimeneat.training.volleyball.shot_values import expected_points, fitted, is_shot_model, new_shot_model
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +37,7 @@ class VolleyballState(State[Config]):
     opponent: Players
     hall: Genomes | None = None
     critic: Genomes | None = None
+    shot_model: Genomes | None = None
 
     @staticmethod
     def initial(config: Config) -> VolleyballState:
@@ -58,6 +61,7 @@ class VolleyballState(State[Config]):
             controls=ancestor.controls,
             opponent=load_player(config.opponent),
             critic=critic,
+            shot_model=new_shot_model(np.random.default_rng(config.seed)) if config.fitness.goal == "shots" else None,
         )
 
     @staticmethod
@@ -69,17 +73,22 @@ class VolleyballState(State[Config]):
             opponent=player_from_document(saved.record.opponent or {}, saved.path),
             hall=hall,
             critic=critic,
+            shot_model=saved.others.get("shots"),
         )
-        if hall and hall.outputs != state.champion.genome.outputs:
+        champion = state.champion.genome
+        if hall and (hall.inputs, hall.outputs) != (champion.inputs, champion.outputs):
             raise saved.damaged("its hall of fame does not match its champion")
-        if bool(critic and len(critic) == critic.outputs == 1) != state.config.policy_step.enabled:
+        has_critic = bool(critic and (len(critic), critic.inputs, critic.outputs) == (1, champion.inputs, 1))
+        if has_critic != state.config.policy_step.enabled:
             raise saved.damaged("its critic does not match its settings")
+        if is_shot_model(state.shot_model) != (state.config.fitness.goal == "shots"):
+            raise saved.damaged("its shot model does not match its settings")
         return state
 
     @property
     def player(self) -> Players:
         """The champion."""
-        return Players(self.champion.genome, self.controls)
+        return Players(self.champion.genome, self.controls, self.config.rules)
 
     def describe_score(self) -> str:
         if self.config.fitness.goal == "survival":
@@ -90,7 +99,8 @@ class VolleyballState(State[Config]):
         return {**document_from_player(self.player), "about": {"generation": self.champion.generation}}
 
     def save(self, folder: Path) -> None:
-        self._save(folder, {"hall": self.hall, "critic": self.critic}, document_from_player(self.opponent))
+        others = {"hall": self.hall, "critic": self.critic, "shots": self.shot_model}
+        self._save(folder, others, document_from_player(self.opponent))
 
     def rehearse(self, backend: Backend) -> None:
         self.advance(backend)
@@ -103,17 +113,25 @@ class VolleyballState(State[Config]):
         if config.policy_step.enabled and critic:
             genomes, critic, steps = practise(population, critic, opponents, config, number, rng, backend.threads)
             generation = replace(generation, genomes=genomes)
-        results = play_league(Players(generation.candidates(config), self.controls), opponents, config, number, backend)
+        candidates = Players(generation.candidates(config), self.controls)
+        results, shots = play_league(candidates, opponents, config, number, backend)
         played = replace(self, generation=generation, critic=critic)
-        return played, self._fitness(results), steps + int(results.steps.sum())
+        if self.shot_model:
+            played = replace(played, shot_model=fitted(self.shot_model, Shots.joined(shots).rows, rng))
+        return played, self._fitness(results, shots), steps + int(results.steps.sum())
 
-    def _fitness(self, results: Results) -> np.ndarray:
+    def _fitness(self, results: Results, shots: list[Shots]) -> np.ndarray:
         steps = self.config.fitness.steps
         if self.config.fitness.goal == "survival":
             return np.where(results.clean_for(steps), 2.0, results.clean_steps / steps).mean(axis=1) / 2
         # Points per step tell beginners apart, where every final score is −5.
-        points = results.won - self.config.loss_weight(self.generation.number) * results.lost
-        return points.sum(axis=1) * MAX_STEPS / results.steps.sum(axis=1)
+        loss_weight = self.config.loss_weight(self.generation.number)
+        if self.shot_model:  # not yet fitted to these shots, so it cannot have learnt their luck
+            won = sum(expected_points(self.shot_model, part) for part in shots)
+            points = won - loss_weight * results.lost.sum(axis=1)
+        else:
+            points = (results.won - loss_weight * results.lost).sum(axis=1)
+        return points * MAX_STEPS / results.steps.sum(axis=1)
 
     def judge(self, outcome: Outcome, backend: Backend) -> Verdict:
         config, champion, number = self.config, self.champion, self.generation.number
@@ -124,8 +142,9 @@ class VolleyballState(State[Config]):
             rival, to_beat = self.player, None if champion.score is None else 0.0
 
         def trial(genomes: Genomes, numbers: np.ndarray) -> tuple[np.ndarray, int]:
-            serves, steps = serve_table(config.seed, numbers, Stream.SELECTION), config.fitness.steps
-            results = play(Players(genomes, self.controls), rival, serves, steps if survival else MAX_STEPS, backend)
+            serves = serve_table(config.seed, numbers, Stream.SELECTION)
+            steps = config.fitness.steps if survival else MAX_STEPS
+            results = play(Players(genomes, self.controls), rival, serves, steps, config.rules, backend)
             return results.clean_for(steps) if survival else results.score, int(results.steps.sum())
 
         return challenge(champion, to_beat, outcome.leaders, number, config.champion.games, trial)
