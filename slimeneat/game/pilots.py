@@ -1,5 +1,7 @@
 """Networks that press buttons one step at a time, by the same routine as in whole-game rollouts."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from slimeneat.compute.jit import kernel
@@ -10,8 +12,10 @@ from slimeneat.game.blocks import BLOCK_ROWS, PRESSES, VIEW, Lineup, line_up
 from slimeneat.game.courts import Brain, Courts
 from slimeneat.game.features import feature_columns
 from slimeneat.game.players import Players
+from slimeneat.game.rules import Rules
 
 _LARGEST_STATE = 1e6
+_SAMPLE_SEED = -1  # no user can ask for it, so no agent is ever scored on these games
 
 
 class Pilot:
@@ -50,6 +54,21 @@ class SoloPilot:
         if not _act(state.ravel(), buttons, *self._arguments):
             raise InputError(f"a state holds NaN, or a number beyond ±{_LARGEST_STATE:g}")
         return buttons
+
+
+def sample_features(player: Players, features: Sequence[str], games: int, steps: int, rules: Rules) -> np.ndarray:
+    """What the right side sees while a player meets itself, as (steps × games, features)."""
+    courts = Courts(games, rules, features)
+    courts.seed[:], courts.number[:] = _SAMPLE_SEED, np.arange(games)
+    courts.restart(np.ones(games, np.bool_))
+    pilots = [Pilot(player, side, games) for side in (blocks.RIGHT_SIDE, blocks.LEFT_SIDE)]
+    seen = []
+    for _ in range(steps):
+        for pilot in pilots:
+            pilot.press(courts)
+        observations, _outcome = courts.report(step=True)
+        seen.append(observations[blocks.RIGHT_SIDE])
+    return np.concatenate(seen)
 
 
 @kernel

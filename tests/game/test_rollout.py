@@ -73,8 +73,8 @@ def test_mean_scores_agree_between_back_ends(torch_backend):
 
 @pytest.mark.parametrize("rules", ["v1", "v0"])
 def test_every_back_end_has_both_nets(backend, rules):
-    won = play(load_player("squeeze"), baseline(), serve_table(0, np.arange(64)), 200, rules, backend).won
-    assert won.sum() > 20 if rules == "v0" else won.sum() < 5
+    won = play(load_player("squeeze"), baseline(), serve_table(0, np.arange(64)), 500, rules, backend).won
+    assert won.mean() > 1 if rules == "v0" else won.mean() < 0.2
 
 
 def test_random_buttons_get_their_published_score(backend):

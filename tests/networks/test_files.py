@@ -65,7 +65,7 @@ def test_bad_inputs_are_refused(load, graph, inputs):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (lambda d: d.update(version=2), "version 2"),
+        (lambda d: d.update(version=3), "version 3"),
         (lambda d: d.update(format="slimeneat-replay"), "wrong kind"),
         (lambda d: d.update(inputs=10**12), "inputs"),
         (lambda d: d["nodes"].pop(0), "output node 4 is missing"),

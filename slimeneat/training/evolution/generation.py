@@ -21,6 +21,7 @@ from slimeneat.training.evolution.selection import select
 from slimeneat.training.evolution.settings import Evolution
 from slimeneat.training.evolution.species import Species, speciate
 from slimeneat.training.evolution.weight_step import probes, step_weights
+from slimeneat.training.evolution.whitening import Whitener
 
 NO_PARENT = -1
 _FOUNDING, _PROBING, _BREEDING, _TASK = range(4)
@@ -53,6 +54,7 @@ class Generation:
     founder: np.ndarray  # each genome's ancestor in generation 0, through the fitter parents
     parents: np.ndarray  # (size, 2) ids, the fitter first; a clone names its parent twice
     next_node: int
+    whitener: Whitener | None = None  # for the probes; the task supplies it, and a checkpoint does not hold it
 
     @staticmethod
     def first(template: Genomes, spread: float, size: int, seed: int) -> Generation:
@@ -93,7 +95,9 @@ class Generation:
         species = speciate(children, elders, matings.surviving, matings.species, settings.species)
 
         founder, parents = self.founder[matings.fitter], self.ids[np.stack((matings.fitter, matings.other), axis=1)]
-        following = Generation(self.seed, self.number + 1, children, species, founder, parents, brood.next_node)
+        following = Generation(
+            self.seed, self.number + 1, children, species, founder, parents, brood.next_node, self.whitener
+        )
         best_first = np.argsort(-fitness[matings.leaders], kind="stable")
         return Outcome(following, fitness, genomes, matings.leaders[best_first])
 
@@ -102,10 +106,14 @@ class Generation:
         return self._random(_TASK)
 
     def _directions(self, settings: Evolution) -> np.ndarray:
+        """The same at every call, so they need not be kept between probing and breeding."""
         pairs, genes = settings.pairs_per_genome, len(self.genomes.genes)
         if pairs > 1 and pairs * genes > MAX_POPULATION_GENES:
             raise InputError(f"weight_step.pairs × the genes of a genome should be at most {MAX_POPULATION_GENES:,}")
-        return self._random(_PROBING).standard_normal((pairs, genes), np.float32)
+        directions = self._random(_PROBING).standard_normal((pairs, genes), np.float32)
+        if self.whitener:
+            self.whitener.whiten(self.genomes, directions)
+        return directions
 
     def _random(self, purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, self.number, purpose])

@@ -95,6 +95,7 @@ class Config(RunConfig):
     init: str | None = Field(
         default=None, description="an agent that every founder copies, in place of `network` and `player`"
     )
+    whiten: bool = Field(default=False, description="fit the weight step's noise to how the features vary together")
     player: PlayerSettings = PlayerSettings()
     fitness: FitnessSettings = FitnessSettings()
     champion: ChampionSettings = ChampionSettings()

@@ -12,6 +12,8 @@ from slimeneat.agents.files import document_from_player, player_from_document
 from slimeneat.agents.loading import load_player
 from slimeneat.compute.device import Backend
 from slimeneat.errors import InputError
+from slimeneat.game.baseline import baseline
+from slimeneat.game.pilots import sample_features
 from slimeneat.game.players import Controls, Players, Results
 from slimeneat.game.rollout import play
 from slimeneat.game.rules import MAX_STEPS
@@ -22,11 +24,14 @@ from slimeneat.networks.numba_backward import is_differentiable
 from slimeneat.training.challenge import challenge
 from slimeneat.training.evolution.founders import skeleton
 from slimeneat.training.evolution.generation import Generation, Outcome
+from slimeneat.training.evolution.whitening import Whitener
 from slimeneat.training.state import Champion, Saved, State, Verdict
 from slimeneat.training.volleyball.config import NOT_DIFFERENTIABLE, Config
 from slimeneat.training.volleyball.league import draw_opponents, inducted, play_league
 from slimeneat.training.volleyball.policy_step import new_critic, practise
 from slimeneat.training.volleyball.shot_values import expected_points, fitted, is_shot_model, new_shot_model
+
+_SAMPLE_GAMES, _SAMPLE_STEPS = 32, 600
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +61,7 @@ class VolleyballState(State[Config]):
             critic = new_critic(ancestor.genomes.inputs, config, np.random.default_rng(config.seed))
         return VolleyballState(
             config=config,
-            generation=generation,
+            generation=replace(generation, whitener=_whitener(config, ancestor.controls)),
             champion=Champion(ancestor.genomes),
             controls=ancestor.controls,
             opponent=load_player(config.opponent),
@@ -83,7 +88,7 @@ class VolleyballState(State[Config]):
             raise saved.damaged("its critic does not match its settings")
         if is_shot_model(state.shot_model) != (state.config.fitness.goal == "shots"):
             raise saved.damaged("its shot model does not match its settings")
-        return state
+        return replace(state, generation=replace(state.generation, whitener=_whitener(state.config, state.controls)))
 
     @property
     def player(self) -> Players:
@@ -154,3 +159,10 @@ class VolleyballState(State[Config]):
         if league.veterans:
             hall = inducted(hall, outcome.leaders.take([0]), self.generation.number, league.hall)
         return replace(self, generation=outcome.next, hall=hall)
+
+
+def _whitener(config: Config, controls: Controls) -> Whitener | None:
+    """Any long rallies show how the features vary, and the baseline's are at hand before anything is learnt."""
+    if not (config.whiten and config.weight_step.enabled):
+        return None
+    return Whitener.of(sample_features(baseline(), controls.features, _SAMPLE_GAMES, _SAMPLE_STEPS, config.rules))
