@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 KILLS = 50
-CHEAP = "--device=cpu --set=population.size=32 --set=fitness.steps=100 --set=champion.games=8"
+CHEAP = "--set=weight_step.pairs=32 --set=fitness.steps=100 --set=champion.games=8"
 
 
 def start(arguments, folder):

@@ -18,18 +18,14 @@ from slimeneat.training.volleyball.config import build_config
 from slimeneat.training.volleyball.state import VolleyballState
 
 SECONDS, SEEDS = map(int, [*sys.argv[1:], *(60, 4)[len(sys.argv) - 1 :]])
-FIXED = "mutation.add_unit=0"
+FIXED = "mutation.add_unit=0", "mutation.add_edge=0"
 ARMS = {
-    "mutation and crossover alone": ("classic",),
-    "… on `aiming` features": ("classic", "player.observation=aiming"),
-    "weight step, `relative` features": ("default", "player.observation=relative"),
-    "weight step": ("default",),
-    "policy step, growing": ("record",),
-    "… without drills": ("record", "policy_step.drills=0"),
-    "… on `relative` features": ("record", "player.observation=relative"),
-    "… fixed, no hidden nodes": ("record", FIXED),
-    "… fixed, one layer of 24": ("record", FIXED, "network.hidden=[24]"),
-    "… fixed, two layers of 32": ("record", FIXED, "network.hidden=[32,32]"),
+    "`default`": ("default",),
+    "… without whitening": ("default", "whiten=false"),
+    "… on real points, without shot values": ("default", "fitness.goal=score"),
+    "… fixed, no hidden nodes": ("default", *FIXED),
+    "… fixed, one layer of 10": ("default", *FIXED, "network.hidden=[10]"),
+    "`classic`": ("classic",),
 }
 
 

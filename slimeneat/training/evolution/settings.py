@@ -89,7 +89,7 @@ class WeightStepSettings(Model):
         description="least pairs of probes per generation; every genome gets the same number",
     )
     noise: float = Field(
-        default=0.25, gt=0, le=1000, description="standard deviation of the two mirrored probes of a genome"
+        default=0.25, gt=0, le=1000, description="standard deviation of the mirrored probes of a genome"
     )
     rate: Scale = Field(default=1.0, description="step size, in units of noise")
     momentum: float = Field(default=0.8, ge=0, lt=1, description="share of the last step that is kept")
