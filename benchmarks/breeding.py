@@ -13,10 +13,9 @@ import neat
 import numpy as np
 from timing import header, row
 
-from slimeneat.training.evolution.founders import skeleton
-from slimeneat.training.evolution.generation import Generation
-from slimeneat.training.evolution.settings import Evolution
-from slimeneat.training.supervised.arms import neat_config
+from slimeneat.evolution.generation import Generation, skeleton
+from slimeneat.evolution.settings import Evolution
+from slimeneat.studies.compare.arms import neat_config
 
 GENERATIONS = 40
 NEAT_SETTINGS = {
@@ -43,7 +42,7 @@ def ours(size, species):
     generation = Generation.first(skeleton(12, 3, settings.network), 1.0, size, 0)
     for _ in range(GENERATIONS):
         fitness, started = rng.random(size), time.perf_counter()
-        generation = generation.breed(fitness, settings).next
+        generation, _ = generation.breed(fitness, settings)
         records.append((time.perf_counter() - started, len(generation.species), generation.genomes.sizes.mean()))
     return summary(records)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import learning
 import rollouts
 
-from slimeneat.compute.device import CPU, choose_backend
+from slimeneat.backends.choice import choose_backend
 from slimeneat.errors import InputError
 
 try:
@@ -15,7 +15,7 @@ try:
 except InputError as error:
     sys.exit(f"error: {error}")
 tests = subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "gpu"], cwd=Path(__file__).parent.parent)
-for backend in (gpu, CPU):
-    learning.main("default", [0, 1], 30, backend)
+for device in ("cuda", "cpu"):
+    learning.main([0, 1], seconds=30, device=device)
 rollouts.main(gpu, shapes=[[8]])
 sys.exit(tests.returncode)

@@ -10,31 +10,25 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 from timing import header, row
 
-from slimeneat.agents.agent import NetworkAgent
-from slimeneat.agents.evaluation import evaluate
-from slimeneat.compute.device import Backend
-from slimeneat.training.trainer import train
-from slimeneat.training.volleyball.config import build_config
-from slimeneat.training.volleyball.state import VolleyballState
+from slimeneat import evaluate, train
+from slimeneat.backends.cpu import CpuBackend
 
 SECONDS, SEEDS = map(int, [*sys.argv[1:], *(60, 4)[len(sys.argv) - 1 :]])
-FIXED = "mutation.add_unit=0", "mutation.add_edge=0"
+FIXED = {"mutation.add_unit": 0, "mutation.add_edge": 0}
 ARMS = {
-    "`default`": ("default",),
-    "… without whitening": ("default", "whiten=false"),
-    "… on real points, without shot values": ("default", "fitness.goal=score"),
-    "… fixed, no hidden nodes": ("default", *FIXED),
-    "… fixed, one layer of 10": ("default", *FIXED, "network.hidden=[10]"),
-    "`classic`": ("classic",),
+    "`default`": {},
+    "… without whitening": {"settings": {"whiten": False}},
+    "… on real points, without shot values": {"settings": {"fitness.goal": "score"}},
+    "… fixed, no hidden nodes": {"settings": FIXED},
+    "… fixed, one layer of 10": {"settings": FIXED | {"network.hidden": [10]}},
+    "`classic`": {"preset": "classic"},
 }
 
 
 def attempt(arm, seed):
-    (preset, *assignments), backend = ARMS[arm], Backend(threads=1)
-    config = build_config(preset, assignments=assignments, seed=seed, seconds=SECONDS)
-    state = train(VolleyballState.initial(config), None, backend)
-    score = evaluate(NetworkAgent(state.player), games=2000, seed=seed, backend=backend).mean
-    return score, state.champion.genome.hidden_counts()[0], state.champion.genome.edge_counts()[0]
+    network = train(seed=seed, seconds=SECONDS, threads=1, **ARMS[arm]).network
+    score = evaluate(network, games=2000, seed=seed, backend=CpuBackend(threads=1)).mean
+    return score, network.genome.hidden_counts()[0], network.genome.edge_counts()[0]
 
 
 if __name__ == "__main__":

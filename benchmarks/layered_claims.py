@@ -4,31 +4,26 @@ The claims: by generation 50, at least 6 of the 8 combinations of 2→4, 2→5 a
 common of the three. The control is the same run with random fitness.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from timing import header, row
 
-from slimeneat.compute.device import CPU
 from slimeneat.networks.genomes import edge_innovation
-from slimeneat.training.volleyball.config import build_config
-from slimeneat.training.volleyball.state import VolleyballState
+from slimeneat.training.train import game_task
+from slimeneat.training.trainer import Trainer
 
 EDGES, SEEDS = ((2, 4), (2, 5), (3, 5)), range(20)
 
 
 def run(seed, selected):
-    state, rng, seen = (
-        VolleyballState.initial(build_config("dx-layered", seed=seed)),
-        np.random.default_rng(seed),
-        set(),
-    )
+    trainer = Trainer(game_task({"preset": "dx-layered", "seed": seed}, None))
+    generation, rng, seen = trainer.state.generation, np.random.default_rng(seed), set()
     for _ in range(49):
         if selected:
-            state, _ = state.advance(CPU)
+            trainer.step()
+            generation = trainer.state.generation
         else:
-            state = replace(state, generation=state.generation.breed(rng.random(170), state.config).next)
-        genomes = state.generation.genomes
+            generation, _ = generation.breed(rng.random(170), trainer.task.config)
+        genomes = generation.genomes
         has = np.array([genomes.count(genomes.genes["innovation"] == edge_innovation(*edge, 0)) for edge in EDGES])
         seen |= set(map(tuple, has.T.tolist()))
     return len(seen), has.mean(axis=1)

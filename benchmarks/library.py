@@ -17,12 +17,9 @@ import numpy as np
 from timing import header, row
 
 import slimeneat
-from slimeneat.agents.env_agents import EnvAgent, open_env
-from slimeneat.agents.evaluation import evaluate_on_env
-from slimeneat.compute.device import Backend
-from slimeneat.networks.network import NetworkBatch
-from slimeneat.training import tasks
-from slimeneat.training.supervised.arms import neat_config
+from slimeneat.studies.compare.arms import neat_config
+from slimeneat.training.train import game_task
+from slimeneat.training.trainer import Trainer
 
 SEEDS, GENERATIONS, POPULATION = range(10), 300, 150
 ROWS, WANTED = [[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]], [0, 1, 1, 0]
@@ -79,10 +76,10 @@ def ours(task, seed):
             else:
                 population.tell(-np.square(networks.activate(ROWS)[..., 0] - WANTED).sum(axis=1))
             yield population.best
-    state = tasks.initial(tasks.configure(task, "cpu", seed=seed))
+    trainer = Trainer(game_task({"env": task, "seed": seed}, None))
     while True:
-        state, _ = state.advance(Backend(threads=1))
-        yield NetworkBatch(state.champion.genome)[0]
+        trainer.step()
+        yield trainer.result().network
 
 
 def theirs(task, seed):
@@ -116,7 +113,7 @@ def attempt(side, task, seed):
         network, seconds = timed(next, generations)
         passed, test_seconds = timed(passes, task, network)
         if side is ours and not task.startswith("xor"):
-            _, test_seconds = timed(evaluate_on_env, EnvAgent(network.genome, open_env(task), open_env(task).steps))
+            _, test_seconds = timed(slimeneat.evaluate, network)
         training, testing = training + seconds, testing + test_seconds
         if passed:
             return training, training + testing, number

@@ -10,58 +10,57 @@ import argparse
 import numpy as np
 from timing import header, row
 
-from slimeneat.agents.loading import load_player
-from slimeneat.compute.lanes import from_blocks
-from slimeneat.game.blocks import BALL, LEFT_SIDE, RIGHT_SIDE
-from slimeneat.game.courts import Courts
-from slimeneat.game.pilots import Pilot
-from slimeneat.game.players import DISCRETE_BUTTONS
-from slimeneat.game.rules import LIVES, MAX_STEPS, NET_TOP
+from slimeneat import load_agent
+from slimeneat.agents.players import NetworkPlayer
+from slimeneat.backends.stepper import REWARD, Stepper
+from slimeneat.sims import episode
+from slimeneat.sims.volleyball.rules import MAX_STEPS, NET_TOP
+from slimeneat.sims.volleyball.sim import DISCRETE_BUTTONS, Volleyball
 
 GAMES, PLANS, HORIZON, STRIDE = 2048, 512, 100, 10
 
 
+ROWS = episode.layout(Volleyball())
+
+
 def started(count, rules, first_game=0):
-    courts = Courts(count, rules)
-    courts.number[:] = first_game + np.arange(count)
-    courts.restart(np.ones(count, np.bool_))
-    return courts, Pilot(load_player("baseline"), LEFT_SIDE, count)
+    games = Stepper(Volleyball(rules), count)
+    games.number[:] = first_game + np.arange(count)
+    games.reset(np.ones(count, np.bool_))
+    return games, NetworkPlayer(load_agent("baseline"), games, 1)
 
 
-def step(courts, baseline):
-    """The points won and lost in the step."""
-    baseline.press(courts)
-    return courts.report(step=True)[1][0]
+def column(games, row):
+    return games.blocks[:, row].flatten()[: games.count]
 
 
-def watched_step(courts, baseline):
+def watched_step(games, baseline, *actions):
     """The ball's x and y before the step, and the points won and lost in it."""
-    x, y = from_blocks(courts.blocks[:, BALL : BALL + 2], courts.count).T.copy()
-    return x, y, step(courts, baseline)
+    x, y = column(games, ROWS.state.ball.x), column(games, ROWS.state.ball.y)
+    return x, y, games.step(*actions, opponent=baseline.arrays)[1][REWARD]
 
 
 def agent_play(spec, rules):
-    (courts, baseline), pilot = started(GAMES, rules), Pilot(load_player(spec), RIGHT_SIDE, GAMES)
+    games, baseline = started(GAMES, rules)
+    player = NetworkPlayer(load_agent(spec), games, 0)
     for _ in range(MAX_STEPS):
-        pilot.press(courts)
-        yield watched_step(courts, baseline)
+        player.act(np.ones(GAMES, np.bool_))
+        yield watched_step(games, baseline)
 
 
 def search_play(game, rules):
     """Try random plans against the real baseline, and follow the start of the best. It cheats by seeing the future."""
     (real, baseline), (copies, copied_baseline) = started(1, rules, game), started(PLANS, rules)
     rng, best = np.random.default_rng(game), np.zeros(HORIZON, int)
-    while real.tally(0)[2] < MAX_STEPS and real.tally(0)[:2].max() < LIVES:
-        copies.blocks[:], copied_baseline.brain[0][:] = real.blocks[..., :1], baseline.brain[0][..., :1]
+    while column(real, ROWS.steps) < MAX_STEPS and column(real, ROWS.running):
+        copies.blocks[:], copied_baseline.activations[:] = real.blocks[..., :1], baseline.activations[..., :1]
         plans, worth = rng.integers(6, size=(HORIZON // 5, PLANS)).repeat(5, axis=0), np.zeros(PLANS)
         plans[:-STRIDE, 0] = best[STRIDE:]
         for moment, actions in enumerate(plans):
-            copies.press(RIGHT_SIDE, DISCRETE_BUTTONS[actions])
-            worth += step(copies, copied_baseline) * 0.99**moment
+            worth += copies.step(DISCRETE_BUTTONS[actions], copied_baseline.arrays)[1][REWARD] * 0.99**moment
         best = plans[:, worth.argmax()]
         for action in best[:STRIDE]:
-            real.press(RIGHT_SIDE, DISCRETE_BUTTONS[action])
-            yield watched_step(real, baseline)
+            yield watched_step(real, baseline, DISCRETE_BUTTONS[action])
 
 
 def points_of(play):

@@ -13,28 +13,27 @@ from pathlib import Path
 import numpy as np
 from timing import best_seconds, evojax_rate, header, row
 
-from slimeneat.agents.evaluation import evaluate
-from slimeneat.compute.device import choose_backend
-from slimeneat.game.baseline import baseline
-from slimeneat.game.features import STATE
-from slimeneat.game.players import Controls, Players
-from slimeneat.game.rollout import play
-from slimeneat.game.serves import serve_table
-from slimeneat.training.evolution.founders import found, skeleton
-from slimeneat.training.evolution.settings import NetworkSettings
+from slimeneat import evaluate
+from slimeneat.backends.choice import choose_backend
+from slimeneat.evolution.generation import Generation, skeleton
+from slimeneat.evolution.settings import NetworkSettings
+from slimeneat.sims.policy import Policy
+from slimeneat.sims.seeding import random_table
+from slimeneat.sims.volleyball.agents import baseline
+from slimeneat.sims.volleyball.sim import Volleyball
 
 STEPS = 400  # random networks lose soon after this
 
 
 def population_rate(hidden, size, games, backend):
-    template = skeleton(len(STATE), 3, NetworkSettings(hidden=hidden))
-    players = Players(found(template, size, 1.0, np.random.default_rng(0)), Controls(STATE))
-    arguments = players, baseline(), serve_table(0, np.arange(games)), STEPS, "v1", backend
-    return play(*arguments).steps.sum() / best_seconds(lambda: play(*arguments))
+    sim, template = Volleyball(), skeleton(12, 3, NetworkSettings(hidden=hidden))
+    policy = Policy.plain(Generation.first(template, 1.0, size, seed=0).genomes, sim)
+    arguments = sim, [policy, baseline()], random_table(sim, 0, np.arange(games)), STEPS
+    return backend.rollout(*arguments).steps.sum() / best_seconds(lambda: backend.rollout(*arguments))
 
 
 def main(backend, files=(), shapes=([], [8], [20], [64, 64])):
-    batches = {"numba": [(256, 128)], "torch": [(256, 128)], "cuda": [(512, 256), (1024, 1024), (2048, 1024)]}
+    batches = {"cpu": [(256, 128)], "cuda": [(512, 256), (1024, 1024), (2048, 1024)]}
     print(backend)
     header("Network", "Steps/s", "EvoJAX", "Ratio", "Score")
     for file in files:
@@ -43,7 +42,7 @@ def main(backend, files=(), shapes=([], [8], [20], [64, 64])):
         result = min((evaluate(file, games=games, backend=backend) for _ in range(3)), key=lambda r: r.seconds)
         report(f"{Path(file).name}, hidden {hidden}", result.steps / result.seconds, hidden, backend, result)
     for hidden in shapes:
-        sizes = batches.get(backend.device) or batches[backend.name]
+        sizes = batches[backend.device]
         report(f"hidden {hidden}", max(population_rate(hidden, *size, backend) for size in sizes), hidden, backend)
 
 

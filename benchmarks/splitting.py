@@ -7,12 +7,11 @@ share of the input, on each step after the input is first held.
 import numpy as np
 from timing import header, row
 
+from slimeneat.evolution.mutation import Mutator, add_node
+from slimeneat.evolution.settings import Evolution
 from slimeneat.networks.activations import IDENTITY
 from slimeneat.networks.genomes import Genomes, edge_genes, node_genes
 from slimeneat.networks.network import NetworkBatch
-from slimeneat.training.evolution.brood import Brood
-from slimeneat.training.evolution.settings import Evolution
-from slimeneat.training.evolution.structure import add_node
 
 STEPS = (1, 2, 3, 10)
 WHOLE = Genomes.single(1, 1, node_genes([1], 1, activation=IDENTITY), edge_genes(0, 1, 1.0))
@@ -26,6 +25,7 @@ def response(genome, size):
 header("Input", "New node's leak", *(f"Step {step}" for step in STEPS))
 for size in (0.1, 0.5, 1.0, 3.0):
     for leak in (0.0, 0.5):
-        split = add_node(Brood(Evolution(), np.ones(1, bool), 2, np.random.default_rng(0)), WHOLE.copy(), np.array([0]))
+        mutator = Mutator(Evolution(), np.ones(1, bool), 2, np.random.default_rng(0))
+        split = add_node(mutator, WHOLE.copy(), np.array([0]))
         split.genes["leak"][split.hidden_mask] = leak
         row(size, leak, *(f"{change:.1%}" for change in abs(response(split, size) - response(WHOLE, size)) / size))

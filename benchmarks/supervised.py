@@ -14,11 +14,10 @@ from functools import partial
 import numpy as np
 from timing import header, row
 
-from slimeneat.compute.device import Backend
-from slimeneat.training.supervised.datasets import DATASETS, generate
-from slimeneat.training.supervised.fitting import Problem, fit_problem
-from slimeneat.training.supervised.parity import Task, solve
-from slimeneat.training.supervised.trials import Trial
+from slimeneat.backends.cpu import CPU, CpuBackend
+from slimeneat.training.tables.datasets import DATASETS, generate
+from slimeneat.training.tasks.fit import fit_table
+from slimeneat.training.tasks.parity import solve
 
 SEEDS = range(5)
 
@@ -30,7 +29,7 @@ def spread(values, style):
 def tables(*cases):
     header("Task", "Solved", "Seconds", "Generations", "Hidden units", "Right on unseen rows")
     for name, task, seconds, shrink in cases:
-        results = [solve(task, Trial(seed, seconds), shrink) for seed in SEEDS]
+        results = [solve(task | {"seed": seed, "seconds": seconds, "shrink": shrink}, CPU) for seed in SEEDS]
         columns = {key: [result[key] for result in results] for key in results[0]}
         costs = spread(columns["seconds"], ".2f"), spread(columns["generations"], "d"), spread(columns["hidden"], "d")
         unseen = ", ".join(f"{share:.1%}" for share in columns.get("test_accuracy", []))
@@ -39,21 +38,21 @@ def tables(*cases):
 
 def parity():
     tables(
-        ("7 bits", Task(7), 3, False),
-        ("7 bits, `--shrink --seconds 3`", Task(7), 3, True),
-        ("10 bits", Task(10), 60, False),
-        ("12 bits", Task(12), 300, False),
-        ("7 bits, `--table inverted`", Task(7, "inverted"), 60, False),
-        ("6 bits, `--table random`", Task(6, "random"), 60, False),
+        ("7 bits", {"bits": 7}, 3, False),
+        ("7 bits, `--shrink --seconds 3`", {"bits": 7}, 3, True),
+        ("10 bits", {"bits": 10}, 60, False),
+        ("12 bits", {"bits": 12}, 300, False),
+        ("7 bits, `--table inverted`", {"bits": 7, "table": "inverted"}, 60, False),
+        ("6 bits, `--table random`", {"bits": 6, "table": "random"}, 60, False),
     )
 
 
 def generalisation():
     tables(
-        ("8 bits, `--holdout 0.25`", Task(8, holdout=0.25), 60, False),
-        ("8 bits, `--holdout 0.75`", Task(8, holdout=0.75), 60, False),
-        ("8 bits, `--sequence`", Task(8, sequence=True), 20, False),
-        ("8 bits, `--sequence --shrink --seconds 5`", Task(8, sequence=True), 5, True),
+        ("8 bits, `--holdout 0.25`", {"bits": 8, "holdout": 0.25}, 60, False),
+        ("8 bits, `--holdout 0.75`", {"bits": 8, "holdout": 0.75}, 60, False),
+        ("8 bits, `--sequence`", {"bits": 8, "sequence": True}, 20, False),
+        ("8 bits, `--sequence --shrink --seconds 5`", {"bits": 8, "sequence": True}, 5, True),
     )
 
 
@@ -67,7 +66,9 @@ def svm_accuracy(name, seed, parts_used):
 
 
 def fit_on_one_core(name, method, start, seconds, seed):
-    result = fit_problem(Problem.built_in(name, seed), Trial(seed, seconds), method, start, Backend(threads=1)).result
+    result = fit_table(
+        {"data": name, "method": method, "start": start, "seconds": seconds, "seed": seed}, CpuBackend(1)
+    ).result
     return result["test"]["accuracy"], result["hidden"]
 
 

@@ -24,6 +24,7 @@ COMMANDS = [
     ("train --generations 3 --set network.hidden=[{}]", (2, 25, 250)),
     ("train --preset squeeze --generations {}", (1, 3, 30)),
     ("train --env MountainCar-v0 --generations 2 --set population.size={}", (10, 100, 1000)),
+    ("train --env slimeneat/CartPole-v1 --set goal=501 --generations 10 --set population.size={}", (10, 1000, 10_000)),
     ("train CHEAP --generations {0} --out long{0}", (10, 500, 5000)),
     ("report long{}", (10, 500, 5000)),
     ("eval champion --games {}", (10, 1000, 10_000)),

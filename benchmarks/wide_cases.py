@@ -21,7 +21,7 @@ def repeated(count, work):
 def neat_population(size, inputs, hidden=0):
     import neat
 
-    from slimeneat.training.supervised.arms import neat_config
+    from slimeneat.studies.compare.arms import neat_config
 
     random.seed(0)
     shape = {"num_inputs": inputs, "num_outputs": 3, "num_hidden": hidden, "feed_forward": True}

@@ -17,6 +17,12 @@ def require(module: str, extra: str) -> None:
         raise MissingExtraError(f'{module} is not installed; in the slimeneat folder, run: pip install ".[{extra}]"')
 
 
+def refuse_unused(names: Iterable[str], subject: str) -> None:
+    """Refuse options or settings that were given, but that would change nothing about `subject`."""
+    if unused := sorted(names):
+        raise InputError(f"{unused[0]} does not apply to {subject}")
+
+
 def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
     if value not in list(choices):
         raise InputError(f"{name} should be one of {', '.join(map(repr, choices))}, not {value!r}")

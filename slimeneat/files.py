@@ -1,9 +1,9 @@
-"""Reading users' documents into validated models, and writing files atomically."""
+"""Reading users' documents into validated models, and writing files atomically and tables as Markdown."""
 
 import difflib
 import os
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -107,3 +107,10 @@ def check_new_file(path: Path) -> None:
         raise InputError(f"{path} already exists; choose another name")
     if not path.parent.is_dir():
         raise InputError(f"cannot save {path}: there is no folder {path.parent}")
+
+
+def markdown_table(rows: Sequence[Sequence[str]]) -> str:
+    """Format a header and rows. Columns are padded, so that they also read well in a terminal."""
+    widths = [max(3, *map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    return "".join(f"| {' | '.join(map(str.ljust, line, widths))} |\n" for line in lines)

@@ -5,34 +5,41 @@ from pathlib import Path
 
 import numpy as np
 
-from slimeneat.compute.lanes import from_blocks, to_blocks
-from slimeneat.game import blocks
-from slimeneat.game.courts import Courts
-from slimeneat.game.features import OBSERVATIONS
-from slimeneat.game.players import Controls, Players
-from slimeneat.game.rules import Body, Buttons, Game, Tally, View, step
+from slimeneat.backends.cpu import CPU, CpuBackend
+from slimeneat.backends.stepper import Stepper
+from slimeneat.compute.lanes import to_blocks
+from slimeneat.compute.tracing import flatten, unflatten
 from slimeneat.networks.files import genome_from_document
 from slimeneat.networks.genomes import Genomes, edge_genes, node_genes
-from slimeneat.training import tasks, trainer
-from slimeneat.training.state import Saved
-from slimeneat.training.volleyball.state import VolleyballState
+from slimeneat.sims import episode
+from slimeneat.sims.policy import Policy
+from slimeneat.sims.seeding import random_table
+from slimeneat.sims.volleyball.features import OBSERVATIONS
+from slimeneat.sims.volleyball.sim import Volleyball
+from slimeneat.training.checkpoints import load_checkpoint
+from slimeneat.training.config import configure
+from slimeneat.training.tasks.volleyball.config import VolleyballConfig, volleyball_preset
+from slimeneat.training.tasks.volleyball.task import VolleyballTask
+from slimeneat.training.trainer import Trainer
 from tests.references import random_graph
+
+VOLLEYBALL = Volleyball()
 
 
 def population_of(documents):
     return Genomes.joined([genome_from_document(document, "test") for document in documents])
 
 
-def random_players(rng, count, observation="relative"):
+def random_policy(rng, count, observation="relative"):
     features = OBSERVATIONS[observation]
     documents = [random_graph(rng, len(features), 3, hidden=int(rng.integers(12))) for _ in range(count)]
-    return Players(population_of(documents), Controls(features))
+    return Policy.plain(population_of(documents), VOLLEYBALL, features)
 
 
 def chaser():
     """Stands a little behind where the ball will land, which is enough for long rallies."""
     nodes = node_genes([1, 2, 3], depth=1, bias=[-0.3, 0.1, -1])
-    return Players(Genomes.single(1, 3, nodes, edge_genes(0, [1, 2], [-1, 1])), Controls(("landing_dx",)))
+    return Policy.plain(Genomes.single(1, 3, nodes, edge_genes(0, [1, 2], [-1, 1])), VOLLEYBALL, ["landing_dx"])
 
 
 class Script:
@@ -62,41 +69,53 @@ class Wrapped:
         return self.agent.act(state)
 
 
+def serves(seed, games):
+    return random_table(VOLLEYBALL, seed, np.arange(games))
+
+
+def play(right, left, randoms, steps, rules="v1", backend=CPU, log_capacity=0):
+    return backend.rollout(Volleyball(rules), [right, left], randoms, steps, log_capacity)
+
+
+def tallies(rollouts):
+    """Points won, points lost, steps and clean steps, as (4, networks, games)."""
+    won, lost, clean_steps = rollouts.statistics
+    return np.array([won, lost, rollouts.steps, clean_steps])
+
+
+def advanced(backend, sim, table):
+    """One step of many episodes on a back end. `table` and the result have a column per row of an episode."""
+    if isinstance(backend, CpuBackend):
+        stepper = Stepper(sim, len(table))
+        stepper.blocks[:] = to_blocks(table)
+        stepper.step()
+        return table_of(stepper)
+    import torch
+
+    before = unflatten(episode.layout(sim), torch.tensor(table.T, dtype=torch.float32, device=backend.device))
+    return torch.stack(flatten(episode.advance(sim, before)), dim=1).cpu().numpy()
+
+
+def table_of(stepper):
+    return stepper.blocks.transpose(0, 2, 1).reshape(-1, stepper.blocks.shape[1])[: stepper.count].copy()
+
+
 def step_from(backend, rules, bodies, held, buttons):
     """One step of many games, giving the new bodies, `state` and the reward. After a point, the ball is void.
 
     `bodies` is `state` × 10; `buttons` is the right's, then the left's.
     """
-    count = len(bodies)
-    if backend.name == "numba":
-        courts = Courts(count, rules)
-        for row, table in {
-            blocks.RIGHT: bodies[:, :4],
-            blocks.BALL: bodies[:, 4:8],
-            blocks.LEFT: bodies[:, 8:],
-            blocks.HELD: held[:, None],
-            blocks.VIEW: bodies / 10,
-            blocks.PRESSES: buttons,
-        }.items():
-            courts.blocks[:, row : row + table.shape[1]] = to_blocks(table)
-        observations, outcome = courts.report(step=True)
-        assert np.array_equal(observations[0], from_blocks(courts.blocks[:, blocks.VIEW : blocks.PRESSES], count))
-        rows = np.add.outer([blocks.RIGHT, blocks.BALL, blocks.LEFT], range(4)).ravel()
-        return from_blocks(courts.blocks[:, rows], count), observations[0], outcome[0]
-    import torch
-
-    def columns(table):
-        return torch.tensor(table.T, dtype=torch.float32, device=backend.device)
-
-    def table_of(*bodies):
-        return torch.stack([number for body in bodies for number in body], dim=1).cpu().numpy()
-
-    right, ball, left = (Body(*part) for part in columns(bodies).split(4))
-    seen = View(*(Body(*part) for part in columns(bodies / 10).split(4)))
-    game = Game(right, left, ball, columns(held), Tally(*columns(np.zeros((count, 4)))), seen)
-    game, _ = step(game, *(Buttons(*part) for part in (columns(buttons) > 0).split(3)), rules == "v1")
-    reward = (game.tally.won - game.tally.lost).cpu().numpy()
-    return table_of(game.right, game.ball, game.left), table_of(*game.seen), reward
+    rows = episode.layout(VOLLEYBALL)
+    game = rows.state
+    body_rows, seen_rows = flatten((game.right, game.ball, game.left)), flatten(game.seen)
+    table = np.zeros((len(bodies), len(flatten(rows))))
+    table[:, body_rows] = bodies
+    table[:, seen_rows] = bodies / 10
+    table[:, flatten(rows.actions)] = buttons
+    table[:, game.held] = held
+    table[:, rows.running] = 1
+    after = advanced(backend, Volleyball(rules), table)
+    return after[:, body_rows], after[:, seen_rows], after[:, rows.reward]
 
 
 def assert_same(one, other):
@@ -104,6 +123,10 @@ def assert_same(one, other):
     if dataclasses.is_dataclass(one):
         for field in dataclasses.fields(one):
             assert_same(getattr(one, field.name), getattr(other, field.name))
+    elif isinstance(one, dict):
+        assert one.keys() == other.keys()
+        for key in one:
+            assert_same(one[key], other[key])
     elif isinstance(one, tuple):
         for pair in zip(one, other, strict=True):
             assert_same(*pair)
@@ -113,13 +136,17 @@ def assert_same(one, other):
         assert one == other
 
 
-def train(config, folder, *more, **options):
-    return trainer.train(VolleyballState.initial(config), folder, *more, **options)
+def volleyball_config(preset="default", settings=()):
+    return configure(VolleyballConfig, volleyball_preset(preset), dict(settings))
 
 
-def resume(folder, *more, **options):
-    return trainer.resume(folder, VolleyballState.restore, *more, **options)
+def volleyball_trainer(preset="default", settings=(), backend=CPU):
+    return Trainer(VolleyballTask(volleyball_config(preset, settings), backend))
+
+
+def checkpoint_of(folder):
+    return load_checkpoint(Path(folder, "checkpoint.npz"))
 
 
 def saved_state(folder):
-    return tasks.restore(Saved.read(Path(folder)))
+    return checkpoint_of(folder).state

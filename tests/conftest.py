@@ -5,28 +5,29 @@ from importlib.util import find_spec
 
 import pytest
 
+from slimeneat.backends.choice import choose_backend
+from slimeneat.backends.cpu import CPU
 from slimeneat.cli import main
-from slimeneat.compute.device import Backend, choose_backend
 
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
 
-NEEDS_GPU = pytest.mark.skipif(choose_backend("auto", advise=len).device != "cuda", reason="no CUDA GPU")
+NEEDS_GPU = pytest.mark.skipif(choose_backend("auto").device != "cuda", reason="no CUDA GPU")
 NEEDS_TORCH = pytest.mark.skipif(not find_spec("torch"), reason="no torch")
-TORCH_BACKENDS = [
-    pytest.param(Backend("torch", "cpu"), id="torch-cpu", marks=NEEDS_TORCH),
-    pytest.param(Backend("torch", "cuda"), id="torch-cuda", marks=[NEEDS_GPU, pytest.mark.gpu]),
+TORCH_DEVICES = [
+    pytest.param("cpu", id="torch-cpu", marks=NEEDS_TORCH),
+    pytest.param("cuda", id="torch-cuda", marks=[NEEDS_GPU, pytest.mark.gpu]),
 ]
 
 
-@pytest.fixture(params=[pytest.param(Backend(), id="numba"), *TORCH_BACKENDS])
+@pytest.fixture(params=[pytest.param(None, id="numba"), *TORCH_DEVICES])
 def backend(request):
     """Every back end that this machine has."""
-    return request.param
+    return choose_backend(request.param, "torch") if request.param else CPU
 
 
-@pytest.fixture(params=TORCH_BACKENDS)
+@pytest.fixture(params=TORCH_DEVICES)
 def torch_backend(request):
-    return request.param
+    return choose_backend(request.param, "torch")
 
 
 @pytest.fixture

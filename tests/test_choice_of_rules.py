@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import slimeneat
-from slimeneat.replays.human import Play
+from slimeneat.replays.viewer import Play
 from tests.builders import Wrapped, saved_state
 
 TINY = ["--set", "weight_step.pairs=8", "--set", "fitness.steps=100", "--set", "champion.games=4", "--generations", 1]
@@ -43,7 +43,7 @@ def test_an_ids_version_is_its_rules(rules):
 
     assert rules_played(single) == rules_played(vector) == rules
     for kind in ("Dx", "Pixel", "NoFrameskip"):
-        assert gymnasium.make(f"slimeneat/SlimeVolley{kind}-{rules}").unwrapped.rules == rules
+        assert gymnasium.make(f"slimeneat/SlimeVolley{kind}-{rules}").unwrapped.sim.rules == rules
 
 
 @pytest.mark.parametrize(("asked", "played"), ASKED_AND_PLAYED)
@@ -64,7 +64,7 @@ def test_pettingzoo(asked, played):
         return seen["right"], rewards["right"], not env.agents
 
     assert rules_played(step) == played
-    assert slimeneat.env(**asked).metadata["name"] == f"slime_volley_{played}"
+    assert slimeneat.env(**asked).metadata["name"] == f"slimeneat/SlimeVolley-{played}"
 
 
 @pytest.mark.parametrize(("asked", "played"), ASKED_AND_PLAYED)
@@ -140,8 +140,9 @@ def test_unknown_rules_are_refused(call, rules):
 def test_rules_are_refused_where_they_could_change_nothing(cli, refusal):
     cli("watch", "--steps", 1, "--save", "game.json")
     assert "is a replay" in refusal("watch", "game.json", "--rules", "v0")
-    assert "keeps its settings" in refusal("train", "--resume", "run", "--rules", "v0")
-    assert "is for volleyball" in refusal("train", "--env", "CartPole-v1", "--rules", "v0")
+    cli("train", *TINY, "--out", "run")
+    assert "'rules' cannot change" in refusal("train", "--resume", "run", "--rules", "v0")
+    assert "rules does not apply to CartPole-v1" in refusal("train", "--env", "CartPole-v1", "--rules", "v0")
     cartpole = Path(__file__).parent / "data/format-1/cartpole.json"
     for command in ("eval", "watch"):
-        assert "has no --rules" in refusal(command, cartpole, "--rules", "v0")
+        assert "rules does not apply" in refusal(command, cartpole, "--rules", "v0")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from slimeneat.training.volleyball.config import Config
+from slimeneat.training.tasks.volleyball.config import VolleyballConfig
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -34,7 +34,7 @@ def test_a_pages_links_lead_somewhere_and_its_programs_run(page, tmp_path, monke
 
 def test_the_manual_lists_every_setting():
     text = (ROOT / "docs/training.md").read_text(encoding="utf-8")
-    for name, field in Config.model_fields.items():
+    for name, field in VolleyballConfig.model_fields.items():
         inner = getattr(field.annotation, "model_fields", {})
         for key, setting in {f"{name}.{key}": setting for key, setting in inner.items()}.items() or [(name, field)]:
             assert re.search(rf"^\| `{key}` \| .* \| {re.escape(setting.description)} \|$", text, re.MULTILINE), key

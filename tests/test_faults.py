@@ -108,6 +108,9 @@ def damaged_checkpoint(rng, data):
         ("format-2/league/config.toml", damaged_toml, "train --config {file} --print-config"),
         ("format-1/run/checkpoint.npz", damaged_checkpoint, "train --resume . --generations 5"),
         ("format-2/league/checkpoint.npz", damaged_checkpoint, "train --resume . --generations 4"),
+        ("format-3/run/checkpoint.npz", damaged_checkpoint, "train --resume . --generations 5"),
+        ("format-3/parity/checkpoint.npz", damaged_checkpoint, "parity --resume . --generations 4"),
+        ("format-3/fit/checkpoint.npz", damaged_checkpoint, "fit --resume . --generations 4"),
         ("format-2/env/checkpoint.npz", damaged_checkpoint, "train --resume . --generations 3"),
     ],
 )

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import slimeneat
-from tests.builders import saved_state
+from tests.builders import checkpoint_of, saved_state
 
 FIRST = Path(__file__).parent / "data/format-1"
 SECOND = FIRST.with_name("format-2")  # of checkpoints, with networks at version 1
@@ -38,7 +38,7 @@ def test_a_run_resumes_under_the_rules_that_it_began_with(cli, folder, rules):
     shutil.copytree(folder, "run")
     for generations in (5, 6):  # the second time from a checkpoint of today's
         assert f"under {rules}" in cli("train", "--resume", "run", "--generations", generations).stdout
-    assert saved_state("run").config.rules == rules
+    assert checkpoint_of("run").config["rules"] == rules
 
 
 def test_the_v0_env_plays_the_released_games_bit_for_bit():

@@ -1,1 +1,1 @@
-"""Players as users meet them: loaded by name or from a file, asked to act, and scored."""
+"""Loading, playing and scoring agents, on a Sim or on a Gymnasium env."""

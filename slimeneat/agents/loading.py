@@ -1,60 +1,96 @@
-"""From an agent's name, file or run folder to the agent."""
+"""What an agent is, and how a name, file or run folder becomes one."""
 
 from os import PathLike
 from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from slimeneat.agents.agent import Agent, NetworkAgent
-from slimeneat.agents.files import player_from_document
-from slimeneat.errors import InputError
-from slimeneat.game.baseline import baseline
-from slimeneat.game.features import STATE
-from slimeneat.game.players import Controls, Players
-from slimeneat.networks.activations import SIN
+from slimeneat.errors import InputError, refuse_unused
 from slimeneat.networks.files import read_network_document
-from slimeneat.networks.genomes import Genomes, edge_genes, node_genes
-
-SHIPPED = ("champion", "selfplay", "dx", "squeeze")
-AgentSpec = str | PathLike[str] | Agent
-
-
-def _random_buttons() -> Players:
-    """Three chaotic sine nodes, stirred by the state: fair coins that run in any kernel and repeat with the seed."""
-    sources, units = np.arange(15), np.arange(12, 15)
-    weights = 50 * np.sqrt(np.arange(45.0) + 50).reshape(3, 15)
-    edges = edge_genes(sources, units[:, None], weights, delayed=sources >= 12)
-    return Players(Genomes.single(12, 3, node_genes(units, depth=1, activation=SIN), edges), Controls(STATE))
+from slimeneat.networks.network import Network
+from slimeneat.sims import catalog
+from slimeneat.sims.base import Environment
+from slimeneat.sims.policy import Policy
 
 
-_BUILT_IN = {"baseline": baseline, "random": _random_buttons}
+@runtime_checkable
+class Agent(Protocol):
+    """A `Policy` of one network, or any object with these methods."""
+
+    def reset(self) -> None:
+        """Forget the last episode."""
+
+    def act(self, state: np.ndarray) -> ArrayLike:
+        """Return the action for the env's plain observation."""
 
 
-def agent_file(spec: str | PathLike[str]) -> Path | None:
-    """None for a built-in agent. The user's own file or folder comes before a shipped agent of that name."""
-    if isinstance(spec, str) and spec in _BUILT_IN:
-        return None
-    if Path(spec).exists():
-        return Path(spec)
-    if spec in SHIPPED:
-        return Path(__file__).with_name("shipped") / f"{spec}.json"
-    names = ", ".join((*SHIPPED, *_BUILT_IN))
-    raise InputError(f"no agent {str(spec)!r}: expected {names}, a network file or a run folder")
+AgentSpec = str | PathLike[str] | Network | Agent
 
 
-def load_player(spec: str | PathLike[str], observation: str | None = None, threshold: float | None = None) -> Players:
-    if path := agent_file(spec):
-        return player_from_document(read_network_document(path), path, observation, threshold)
-    return _BUILT_IN[str(spec)]()
+def load_agent(
+    spec: AgentSpec, observation: str | None = None, threshold: float | None = None, env: str | None = None
+) -> Agent:
+    """Load an agent for any env.
 
-
-def load_agent(spec: AgentSpec, observation: str | None = None, threshold: float | None = None) -> Agent:
-    """Load an agent by name, from a network file or from a run folder. An agent object is returned as it is.
-
-    `observation` and `threshold` are for a file that does not say what its network reads and what presses a button.
+    Args:
+        spec: A built-in or shipped agent's name, a network file, a run folder or a `Network`. An object that has
+            `reset()` and `act(state)` is returned as it is.
+        observation: What a bare network reads. A network is bare if its file does not say what it plays.
+        threshold: Above which a bare network's outputs press their buttons.
+        env: The Gymnasium id to play, in place of any that the file names.
     """
-    if isinstance(spec, str | PathLike):
-        return NetworkAgent(load_player(spec, observation, threshold))
+    assumed = {"observation": observation, "threshold": threshold}
+    document, origin = _document(spec)
+    if env or document is None or not catalog.is_bare(document):
+        given = [name for name, value in assumed.items() if value is not None]
+        refuse_unused(given, env or f"{origin}, which is not a bare network")
+    if document is not None:
+        return catalog.policy_from_document(document, origin, env, **assumed)
+    refuse_unused(["env"] if env else [], f"{origin}, which is not a network file")
+    if isinstance(spec, str):
+        return catalog.BUILT_IN_AGENTS[spec]()
     if not isinstance(spec, Agent):
-        raise InputError(f"a {type(spec).__name__} is not an agent: it needs reset() and act(state)")
+        raise InputError(f"{origin} is not an agent: it needs reset() and act(state)")
     return spec
+
+
+def is_bare(spec: AgentSpec) -> bool:
+    document, _ = _document(spec)
+    return document is not None and catalog.is_bare(document)
+
+
+def load_player(spec: AgentSpec, env: Environment) -> Agent:
+    """Load an agent, and refuse it if it was made for another game than `env`."""
+    agent = load_agent(spec)
+    if isinstance(agent, Policy) and type(agent.env) is not type(env):
+        raise InputError(f"an agent that was made for the env {agent.env.id} cannot play {type(env).__name__}")
+    return agent
+
+
+def load_match(agent: AgentSpec, opponent: AgentSpec | None, rules: str | None) -> tuple[Environment, list[Agent]]:
+    """Return the environment that an agent plays, and an agent for each of its players."""
+    agents = [load_agent(agent)]
+    env = catalog.shared_env([each for each in agents if isinstance(each, Policy)], rules)
+    if not env.default_opponent:
+        refuse_unused([] if opponent is None else ["opponent"], env.id)
+        return env, agents
+    agents.append(load_player(env.default_opponent if opponent is None else opponent, env))
+    return catalog.shared_env([each for each in agents if isinstance(each, Policy)], rules), agents
+
+
+def _document(spec: AgentSpec) -> tuple[dict[str, Any] | None, object]:
+    """Return a network's document, or None for another kind of agent, and what to call it in errors."""
+    if isinstance(spec, Network):
+        return spec.document(), "the network"
+    if not isinstance(spec, str | PathLike):
+        return None, f"a {type(spec).__name__}"
+    if isinstance(spec, str) and spec in catalog.BUILT_IN_AGENTS:
+        return None, spec
+    # The user's own file or folder comes before a shipped agent of that name.
+    path = Path(spec) if Path(spec).exists() else catalog.SHIPPED_AGENTS.get(str(spec))
+    if not path:
+        names = ", ".join((*catalog.SHIPPED_AGENTS, *catalog.BUILT_IN_AGENTS))
+        raise InputError(f"no agent {str(spec)!r}: expected {names}, a network file or a run folder")
+    return read_network_document(path), spec

@@ -1,5 +1,7 @@
 """The `slimeneat` command. Commands import the library only when they run, which keeps `--help` quick."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import NoReturn
@@ -7,11 +9,8 @@ from typing import NoReturn
 import click
 
 from slimeneat.cli.common import INTERRUPTED
-from slimeneat.cli.evaluate import evaluate
-from slimeneat.cli.studies import compare, self_rate
-from slimeneat.cli.supervised import fit, parity, predict
-from slimeneat.cli.train import train
-from slimeneat.cli.watch import play, report, watch
+from slimeneat.cli.train import compare, fit, parity, self_rate, train
+from slimeneat.cli.use import evaluate, play, predict, report, watch
 from slimeneat.errors import InputError, MissingExtraError
 
 
@@ -25,6 +24,9 @@ def slimeneat() -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:  # the process is ours, and collecting among numba's many objects would take a fifth of it
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     try:
         slimeneat.main(arguments, "slimeneat", standalone_mode=False)

@@ -1,117 +1,210 @@
-"""`slimeneat train`"""
+"""The commands that train: `slimeneat train`, `parity` and `fit`, and the studies `compare` and `self-rate`"""
 
-from __future__ import annotations
-
-import os
+import json
 import shlex
-import signal
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import tomllib
+from collections.abc import Callable
+from contextlib import closing
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from slimeneat.cli import common
+from slimeneat.cli.common import HARDWARE, Job, Options, command, say
+from slimeneat.cli.running import FOLDER_OPTIONS, RUN_OPTIONS, RUN_SETTINGS, Run
 from slimeneat.errors import InputError
 
-if TYPE_CHECKING:
-    from slimeneat.cli.progress import Progress
-    from slimeneat.compute.device import Backend
 
-
-@click.command()
-@click.option("--preset", metavar="NAME", help="default, record, selfplay, classic, dx, dx-layered or squeeze.")
-@common.env_option
-@click.option("--config", "file", type=common.PATH, metavar="FILE.toml", help="Settings laid over the preset.")
-@click.option(
-    "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="One setting, such as population.size=128."
+@command(
+    "train",
+    click.option("--preset", metavar="NAME", help="default, record, selfplay, classic, dx, dx-layered or squeeze."),
+    common.ENV,
+    click.option("--config", type=common.PATH, metavar="FILE.toml", help="Settings laid over the preset."),
+    click.option(
+        "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="One setting, such as population.size=128."
+    ),
+    click.option("--print-config", is_flag=True, help="Print the full config, and do not train."),
+    click.option("--opponent", metavar="AGENT", help="Who to train against.  [default: baseline]"),
+    common.RULES,
+    click.option("--init", metavar="AGENT", help="Start from copies of this agent."),
+    *RUN_OPTIONS,
+    *common.HARDWARE_OPTIONS,
+    common.RAY,
 )
-@click.option("--print-config", is_flag=True, help="Print the full config, and do not train.")
-@click.option("--opponent", metavar="AGENT", help="Who to train against.  [default: baseline]")
-@click.option("--rules", type=click.Choice(["v1", "v0"]), help="v1 has a solid net; v0 is the original.  [default: v1]")
-@click.option("--init", metavar="AGENT", help="Start from copies of this agent.")
-@click.option("--seed", type=common.SEED, metavar="N", help="Decides the whole run.  [default: 0]")
-@click.option(
-    "--seconds", type=click.FloatRange(0, min_open=True), help="Train this long; on resume, this much longer."
-)
-@click.option("--generations", type=click.IntRange(1), help="The run's total, also on resume. Lifts the time limit.")
-@common.out_option
-@click.option("--resume", type=common.PATH, metavar="DIR", help="Continue this run exactly where it stopped.")
-@common.hardware_options(with_ray=True)
-def train(
-    print_config: bool,
-    seconds: float | None,
-    generations: int | None,
-    backend: Backend,
-    env: str | None,
-    out: Path | None,
-    resume: Path | None,
-    **settings: Any,
-) -> None:
-    """Evolve a player. Ctrl-C saves the run and stops."""
-    from slimeneat.cli.progress import Progress
-    from slimeneat.training import tasks, trainer
-    from slimeneat.training.runs import unused_folder
+def train(options: Options) -> Job:
+    """Evolve a player, by default for 60 seconds. Ctrl-C saves the run and stops."""
+    from slimeneat.agents.evaluation import evaluate
+    from slimeneat.backends.choice import has_nvidia_driver
+    from slimeneat.backends.ray import connect
+    from slimeneat.training.train import game_task
+    from slimeneat.training.trainer import run_task
 
-    limits: dict[str, Any] = {"seconds": seconds, "generations": generations}
-    given = {name: value for name, value in settings.items() if value not in (None, ())}
-    if resume and (given or out or print_config):
-        raise InputError("a resumed run keeps its settings and folder; only its limits and hardware may change")
-    config = None if resume else tasks.configure(env, backend.device, **given, **limits)
-    if config and print_config:
-        click.echo(config.to_toml(), nl=False)
-        return
-    _mention_idle_gpu(env)
-    folder = resume or out or unused_folder()
-    run = shlex.join([str(folder), *(["--env", env] if env and ":" in env else [])])
-    with common.compile_notice():
-        with closing(Progress(backend)) as progress, _interruptible(folder, run, progress):
-            if config:
-                state = trainer.train(tasks.initial(config), folder, backend, progress.update)
-            else:
-                state = trainer.resume(folder, partial(tasks.restore, env=env), backend, progress.update, **limits)
-        if not progress.has_begun:
-            click.echo(state.describe_end(), err=True)
-        click.echo(f"{folder} {tasks.final_score(state, backend)}")
-    click.echo(f"Watch it with: slimeneat watch {run}", err=True)
+    arguments = options.given("preset", "env", "config", "opponent", "rules", "init", *RUN_SETTINGS, *HARDWARE, "ray")
+    make_task = partial(game_task, arguments | {"settings": dict(map(_parse_assignment, options.assignments))})
+    if options.print_config:
+        options.subject = "--print-config"
+        with closing(make_task(None)) as task:
+            return partial(click.echo, task.config.to_toml(), nl=False)
+    run = Run(options)
+    env_flag = ["--env", options.env] if options.env and ":" in options.env else []
+
+    def job() -> None:
+        if not arguments.keys() & {"env", "device", "backend", "ray"} and has_nvidia_driver():
+            say("Training on the CPU. --device cuda tries this machine's GPU, whose speed is unmeasured.")
+        with connect(options.ray, options.threads):
+            with run.interruptible("train", env_flag):
+                trainer = run_task(make_task, **run.arguments)
+            run.say_why(trainer.stopped_by, trainer.state.generation.number, trainer.state.seconds)
+            task = trainer.task
+            champion = task.policy.with_genomes(trainer.champion.genome)
+            rules = getattr(task.config, "rules", None)
+            result = evaluate(champion, task.opponent, None, task.config.seed, task.backend, rules)
+        setting = f"against {name}" if (name := getattr(task.config, "opponent", None)) else f"on {task.env.id}"
+        click.echo(f"{run.folder} {setting}: {result}")
+        if task.env.render_fps:
+            say(f"Watch it with: slimeneat watch {shlex.join([str(run.folder), *env_flag])}")
+
+    return job
 
 
-def _mention_idle_gpu(env: str | None) -> None:
-    """Only to someone who has not chosen the hardware, and whose run could use a GPU."""
-    from slimeneat.compute.device import has_nvidia_driver
-
-    options = click.get_current_context().params
-    if not (env or options["device"] or options["backend"] or options["ray"]) and has_nvidia_driver():
-        click.echo("Training on the CPU. --device cuda tries this machine's GPU, whose speed is unmeasured.", err=True)
-
-
-@contextmanager
-def _interruptible(folder: Path, run: str, progress: Progress) -> Iterator[None]:
-    from slimeneat.training.runs import CHECKPOINT_FILE
-
-    def say_saved() -> None:
-        progress.close()
-        if (folder / CHECKPOINT_FILE).exists():
-            click.echo(f"Saved. Continue with: slimeneat train --resume {run}", err=True)
-
-    def stop(*_: object) -> None:
-        for number in previous:
-            signal.signal(number, signal.SIG_IGN)  # an impatient second Ctrl-C must not break off the save
-        if progress.has_begun:
-            raise KeyboardInterrupt
-        say_saved()  # nothing is unsaved yet, and the compiler's callbacks would swallow an exception
-        os._exit(common.INTERRUPTED)
-
-    previous = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+def _parse_assignment(assignment: str) -> tuple[str, Any]:
+    key, equals, text = assignment.partition("=")
+    if not equals:
+        raise InputError(f"--set takes KEY=VALUE, not {assignment!r}")
     try:
-        for number in previous:
-            signal.signal(number, stop)
-        yield
-    except KeyboardInterrupt:
-        say_saved()
-        raise
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+        return key, tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key, text.strip()  # a bare word, whose quotes the shell has eaten
+
+
+@command(
+    "parity",
+    click.option("--bits", type=int, help="2 to 16."),
+    click.option(
+        "--sweep", is_flag=True, help="Every size from 2 bits up to --bits, each with its own limit and folder."
+    ),
+    click.option("--table", type=click.Choice(["parity", "inverted", "random"]), help="[default: parity]"),
+    click.option("--holdout", type=float, metavar="SHARE", help="Test on rows kept from fitting and selection."),
+    click.option("--sequence", is_flag=True, help="Feed one bit per step, then test on sequences of 1,000."),
+    click.option("--shrink", is_flag=True, help="Once solved, go on to the limit in search of fewer units."),
+    *RUN_OPTIONS,
+    common.JSON,
+    *common.HARDWARE_OPTIONS,
+)
+def parity(options: Options) -> Job:
+    """Evolve tanh units, with a solved readout, that fit a whole truth table. The default limit is 60 seconds."""
+    from slimeneat.backends.choice import choose_backend
+    from slimeneat.studies.sweep import sweep
+    from slimeneat.training.tasks.parity import solve
+
+    settings = options.given("bits", "table", "holdout", "sequence", "shrink", *RUN_SETTINGS)
+    backend = choose_backend(**options.given(*common.HARDWARE))
+    run = Run(options)
+    is_sweep, as_json = options.sweep, options.as_json
+    if not (run.resume or "bits" in settings):
+        raise InputError("give the size of the table with --bits")
+
+    def job() -> None:
+        with run.interruptible("parity --sweep" if is_sweep else "parity"):
+            if is_sweep:
+                results = sweep(settings, backend, run.folder, bool(run.resume), run.observe)
+            else:
+                results = [solve(settings, backend, **run.arguments)]
+        run.say_why(results[-1]["stopped_by"], results[-1]["generations"], results[-1]["seconds"])
+        if as_json:
+            click.echo(json.dumps(results if is_sweep else results[0]))
+            return
+        for result in results:
+            outcome = "solved" if result["solved"] else f"not solved ({result['accuracy']:.2%} of rows right)"
+            cost = f"{result['hidden']} hidden units, {result['generations']} generations, {result['seconds']:.2f} s"
+            test = f"; {result['test_accuracy']:.1%} right on unseen rows" if "test_accuracy" in result else ""
+            click.echo(f"{result['bits']} bits: {outcome} with {cost}{test}")
+
+    return job
+
+
+@command(
+    "fit",
+    click.argument("data", required=False),
+    click.option("--target", metavar="COLUMN", help="The column to predict. The built-in sets need none."),
+    click.option("--method", type=click.Choice(["ridge", "backprop"]), help="[default: ridge]"),
+    click.option(
+        "--start", type=click.Choice(["minimal", "skeleton"]), help="Backprop's first graph.  [default: minimal]"
+    ),
+    click.option("--task", type=click.Choice(["auto", "classify", "regress"]), help="[default: auto]"),
+    click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave this column out."),
+    click.option("--categorical", multiple=True, metavar="COLUMN", help="Read this column as labels, not numbers."),
+    common.DECIMAL,
+    *RUN_OPTIONS,
+    common.JSON,
+    *common.HARDWARE_OPTIONS,
+)
+def fit(options: Options) -> Job:
+    """Evolve a classifier or regressor, by default for 20 seconds.
+
+    DATA is a CSV file, or blobs, circle, xor or spiral.
+    """
+    from slimeneat.backends.choice import choose_backend
+    from slimeneat.training.tasks.fit import FitConfig, fit_table
+
+    settings = options.given(*FitConfig.model_fields.keys() & options.typed)
+    backend = choose_backend(**options.given(*common.HARDWARE))
+    run = Run(options)
+    as_json = options.as_json
+    if not (run.resume or "data" in settings):
+        raise InputError("name the DATA to fit: a CSV file, or blobs, circle, xor or spiral")
+
+    def job() -> None:
+        with run.interruptible("fit"):
+            result = fit_table(settings, backend, **run.arguments).result
+        run.say_why(result["stopped_by"], result["generations"], result["seconds"])
+        test = result["test"]
+        score = f"root mean squared error {test['rmse']:.4g}" if "rmse" in test else f"accuracy {test['accuracy']:.3f}"
+        size = f"{result['hidden']} hidden units and {result['edges']} edges"
+        click.echo(json.dumps(result) if as_json else f"{score} on {test['rows']:,} test rows, with {size}")
+
+    return job
+
+
+@command(
+    "compare",
+    click.option("--bits", type=int, help="The size of the parity table, from 2 to 8.  [default: 6]"),
+    click.option("--seeds", type=int, help="Attempts per arm.  [default: 10]"),
+    click.option("--population", type=int, help="[default: 100]"),
+    click.option("--generations", type=int, help="Each attempt's budget.  [default: 100]"),
+    *FOLDER_OPTIONS,
+)
+def compare(options: Options) -> Job:
+    """Run a matched study against neat-python, and give a table and a plot."""
+    from slimeneat.studies.compare import study
+
+    return _job("compare", study.compare, options.given("bits", "seeds", "population", "generations"), Run(options))
+
+
+@command(
+    "self-rate",
+    click.option("--seeds", type=int, help="Runs per arm.  [default: 20]"),
+    click.option("--generations", type=int, help="Of layer lists.  [default: 10]"),
+    click.option("--volleyball-generations", type=int, help="[default: 40]"),
+    click.option(
+        "--full-size", is_flag=True, help="Play volleyball at the classic preset's own size, which is slower."
+    ),
+    *FOLDER_OPTIONS,
+)
+def self_rate(options: Options) -> Job:
+    """Run a study of networks that rate networks, and give tables and a plot."""
+    from slimeneat.studies.self_rating import study
+
+    settings = options.given("seeds", "generations", "volleyball_generations", "full_size")
+    return _job("self-rate", study.self_rate, settings, Run(options))
+
+
+def _job(name: str, study: Callable[..., str], settings: dict[str, Any], run: Run) -> Job:
+    def job() -> None:
+        with run.interruptible(name):
+            tables = study(settings, run.folder, bool(run.resume), say)
+        click.echo(tables, nl=False)
+        say(f"Saved in {run.folder}")
+
+    return job

@@ -1,1 +1,1 @@
-"""The array operations that rules and activations are written in, and the means to run them."""
+"""The operations that Sims and activations are written in, and the means to run them on SIMD lanes."""

@@ -1,4 +1,4 @@
-"""The three ways a function is compiled: as a rule, a routine or a kernel.
+"""The three ways that numba compiles a function: inlined, as a subroutine, or as a kernel.
 
 None of them may allocate. That lets numba leave out reference counting, which is a locked instruction per array
 per call.
@@ -8,32 +8,43 @@ import contextlib
 import functools
 import hashlib
 import inspect
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.core import event
 from numba.extending import register_jitable
 
+Array = np.ndarray  # of a fixed type and layout for each parameter of compiled code
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 INLINED = {**_OPTIONS, "forceinline": True}
-SHARED_FOLDERS = ("compute", "networks")  # a kernel's module imports code only from these and its own folder
+SHARED_FOLDERS = ("compute", "networks", "sims")  # a kernel's module imports code only from these and its own folder
+_COMPILING = event.TimingListener()
+event.register("numba:compiler_lock", _COMPILING)
 
 
-def rule(function: Function) -> Function:
-    """Plain Python when called on tensors; inlined when called from a kernel."""
+def clock() -> float:
+    """Return a time in seconds that stands still while code is being compiled or loaded."""
+    return time.perf_counter() - (_COMPILING.duration if _COMPILING.done else 0.0)
+
+
+def inlined(function: Function) -> Function:
+    """Inline a function into the kernels that call it. From Python it stays a plain function."""
     return cast(Function, register_jitable(**INLINED)(function))
 
 
-def routine(function: Function) -> Function:
-    """Called only from kernels, and too large to inline at each use."""
+def subroutine(function: Function) -> Function:
+    """Like `inlined`, for a function that is too large to copy at each use."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
 def kernel(function: Function) -> Function:
-    """An entry point from Python. It releases the GIL and is cached on disk."""
+    """Compile an entry point from Python. It releases the GIL and is cached on disk."""
     # numba checks only the function's own file for edits, but names cache files after the function.
     function.__qualname__ += "_" + _source_digest(Path(inspect.getfile(function)).parent)
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 
 def core_count() -> int:
-    """The cores this process may use."""
+    """Count the cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

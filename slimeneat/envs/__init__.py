@@ -1,1 +1,1 @@
-"""The game behind the interfaces of Gymnasium and other RL libraries."""
+"""Any Sim behind the interfaces of Gymnasium and other RL libraries."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from slimeneat.envs.vector import SlimeVolleyVectorEnv
+from slimeneat.envs.vector import SimVectorEnv
 from slimeneat.errors import InputError, require
 
 require("stable_baselines3", "rl")
@@ -17,7 +17,7 @@ class SB3VecEnv(VecEnv):
     """All games share one env object, so attributes and methods apply to all of them at once."""
 
     def __init__(self, num_envs: int, **settings: Any) -> None:
-        self.games = SlimeVolleyVectorEnv(num_envs, autoreset_mode=AutoresetMode.SAME_STEP, **settings)
+        self.games = SimVectorEnv(num_envs, autoreset_mode=AutoresetMode.SAME_STEP, **settings)
         super().__init__(num_envs, self.games.single_observation_space, self.games.single_action_space)
         self.metadata["render_fps"] = self.games.metadata["render_fps"]
 
@@ -25,7 +25,7 @@ class SB3VecEnv(VecEnv):
         if any(options != self._options[0] for options in self._options if options is not self._options[0]):
             raise InputError("every game takes the same reset options")
         observations, info = self.games.reset(seed=self._seeds, options=self._options[0])
-        self.reset_infos = _per_game(info)
+        self.reset_infos = _per_game(info, self.num_envs)
         self._reset_seeds()
         self._reset_options()
         return observations
@@ -35,11 +35,16 @@ class SB3VecEnv(VecEnv):
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         observations, rewards, terminated, truncated, info = self.games.step(self._actions)
-        infos, done = _per_game(info), terminated | truncated
-        for game in done.nonzero()[0].tolist():
-            self.reset_infos[game], (infos[game],) = infos[game], _per_game(info["final_info"], slice(game, game + 1))
-            infos[game]["terminal_observation"] = info["final_obs"][game]
-            infos[game]["TimeLimit.truncated"] = not terminated[game]
+        final_observations, final_info = info.pop("final_obs", None), info.pop("final_info", {})
+        infos = _per_game(info, self.num_envs)
+        done = terminated | truncated
+        for game in done.nonzero()[0].tolist() if final_observations is not None else ():
+            self.reset_infos[game] = infos[game]
+            (infos[game],) = _per_game({key: values[game : game + 1] for key, values in final_info.items()}, 1)
+            infos[game] |= {
+                "terminal_observation": final_observations[game],
+                "TimeLimit.truncated": not terminated[game],
+            }
         return observations, rewards.astype(np.float32), done, infos
 
     def get_images(self) -> list[np.ndarray]:
@@ -67,14 +72,20 @@ class SB3VecEnv(VecEnv):
             raise InputError("these games share one env, so a change applies to all of them; leave out `indices`")
 
 
-def _per_game(info: dict[str, Any], games: slice = slice(None)) -> list[dict[str, Any]]:
-    columns = info["lives"][games].tolist(), info["opponent_lives"][games].tolist(), info["opponent_observation"][games]
-    return [
-        {"lives": lives, "opponent_lives": theirs, "opponent_observation": seen, "TimeLimit.truncated": False}
-        for lives, theirs, seen in zip(*columns, strict=True)
-    ]
+def _per_game(info: dict[str, Any], count: int) -> list[dict[str, Any]]:
+    infos: list[dict[str, Any]] = [{"TimeLimit.truncated": False} for _ in range(count)]
+    for key, values in info.items():
+        if key[0] != "_":
+            for each, value in zip(infos, values.tolist() if values.ndim == 1 else values, strict=False):
+                each[key] = value
+    return infos
 
 
 def sb3_vec_env(num_envs: int = 64, **settings: Any) -> VecEnv:
-    """A `VecEnv` that logs episode returns. The settings are those of the single env."""
+    """Make a Stable-Baselines3 `VecEnv` that logs episode returns.
+
+    Args:
+        num_envs: How many episodes run side by side.
+        settings: The keywords of `gymnasium.make_vec`, apart from `autoreset_mode` and `device`.
+    """
     return VecMonitor(SB3VecEnv(num_envs, **settings))

@@ -1,4 +1,4 @@
-"""One game as a Gymnasium env."""
+"""One episode at a time, as a Gymnasium env."""
 
 from typing import Any
 
@@ -6,90 +6,85 @@ import gymnasium
 import numpy as np
 
 from slimeneat.agents.loading import AgentSpec
-from slimeneat.envs.arena import Arena
-from slimeneat.envs.atari import ACTION_MEANINGS, Emulator
-from slimeneat.envs.interface import RENDERING, decode
-from slimeneat.envs.opponents import Opponents
-from slimeneat.game.courts import Report
-from slimeneat.game.rules import DEFAULT_RULES, Rules
+from slimeneat.backends.stepper import INFO, REWARD, RUNNING, Report
+from slimeneat.envs.core import RENDER_MODES, EnvCore
+from slimeneat.sims import episode
+
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
-class SlimeVolleyEnv(gymnasium.Env[np.ndarray, Any]):
-    """Slime volleyball, played from the right.
+class SimEnv(gymnasium.Env[np.ndarray, Any]):
+    """A Sim, played as its first player. docs/env.md describes each registered id.
 
-    ## Rules
-    `rules="v1"` has a solid net. `rules="v0"` is the original game, in which a ball can be pressed through the net.
-    An id's version sets this keyword.
+    `reset(seed=s)` starts episode 0 of seed `s`, and each later `reset()` the next. These are the episodes that
+    `slimeneat eval --seed s` plays. `gymnasium.make` adds the time limit.
 
-    ## Action space
-    `actions="buttons"`: forward, backward and jump, each pressed when above 0. `actions="discrete"`: none, forward,
-    forward + jump, jump, backward + jump, backward.
-
-    ## Observation space
-    `observation="state"`: x, y, vx and vy of the player, the ball and the opponent, divided by 10. `"dx"`: the ball's
-    x minus the player's. `"relative"`: that, then features that speed learning. `"aiming"`: more of those.
-    `"pixels"`: an 84 × 168 × 3 picture.
-
-    ## Rewards
-    +1 for a point won and −1 for a point lost.
-
-    ## Info
-    `lives`, `opponent_lives` and `opponent_observation`.
-
-    ## Starting state
-    `reset(seed=s)` starts game 0 of seed `s`, and each later `reset()` the next game. These are the games that
-    `slimeneat eval --seed s` plays. `options={"serves": [[vx, vy], ...]}` fixes the first serves.
-
-    ## Episode end
-    Terminated when a side has lost five points. `gymnasium.make` adds truncation at 3,000 steps.
+    Args:
+        opponent: The second player, as anything that `load_agent` takes. By default, the Sim's own.
+        keywords: Those of `EnvCore`.
     """
 
-    metadata = RENDERING
-    _frameskip = 1  # read by the Atari wrappers, like `ale` and `get_action_meanings`
+    metadata = {"render_modes": RENDER_MODES}  # noqa: RUF012
 
-    def __init__(
-        self,
-        observation: str = "state",
-        actions: str = "buttons",
-        opponent: AgentSpec = "baseline",
-        render_mode: str | None = None,
-        rules: Rules = DEFAULT_RULES,
-    ) -> None:
-        self._arena = arena = Arena(1, observation, actions, rules, render_mode)
-        self.rules = rules
-        self._opponents = Opponents(opponent, arena.courts)
-        self.observation_space, self.action_space = arena.observation_space, arena.action_space
-        self.render_mode, self.ale = render_mode, Emulator(arena.courts)
+    def __init__(self, opponent: AgentSpec | None = None, **keywords: Any) -> None:
+        self._core = EnvCore(1, 1, **keywords)
+        self.sim = self._core.sim
+        self._core.set_opponent(opponent)
+        self.observation_space = self._core.observation_space
+        self.action_space = self._core.action_space
+        self.metadata = self._core.metadata
+        self.render_mode = self._core.render_mode
+        self._info_rows = list(enumerate(self._core.stepper.info_names, start=INFO))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        self._arena.reset(self._arena.everywhere, [seed], options, self.np_random)
-        self._opponents.begin(self._arena.everywhere)
-        observation, _, _, _, info = self._results(self._arena.courts.report(step=False))
+        observation, *_, info = self._results(self._core.reset(self._core.everywhere, [seed], options, self.np_random))
         return observation, info
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        return self._results(self._opponents.step(decode(action, self._arena.discrete)))
+        return self._results(self._core.step(self._core.parse(action)))
 
     def set_opponent(self, opponent: AgentSpec) -> None:
-        """Play this opponent from the next game on."""
-        self._opponents.change(opponent)
-
-    def get_action_meanings(self) -> list[str]:
-        return list(ACTION_MEANINGS)
+        """Play `opponent`, which is anything that `load_agent` takes, from the next episode on."""
+        self._core.set_opponent(opponent)
 
     def render(self) -> Any:
-        return self._arena.render(0)
+        return self._core.render(0)
 
     def close(self) -> None:
-        self._arena.screen.close()
+        self._core.close()
 
     def _results(self, report: Report) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        observations, outcome = self._arena.observe(report)
-        (reward,), (lives,), (opponent_lives,), _ = outcome.tolist()
+        observations, outcomes = report
+        outcome = outcomes.ravel().tolist()
+        info: dict[str, Any] = {"opponent_observation": observations[1, 0]} if len(observations) > 1 else {}
+        for row, name in self._info_rows:
+            info[name] = int(outcome[row])
         if self.render_mode == "human":
             self.render()
-        info = {"lives": lives, "opponent_lives": opponent_lives, "opponent_observation": observations[1, 0]}
-        return observations[0, 0], float(reward), not (lives and opponent_lives), False, info
+        return observations[0, 0], outcome[REWARD], not outcome[RUNNING], False, info
+
+    # What Gymnasium's and Stable-Baselines3's Atari wrappers ask of an env and of its emulator, `ale`:
+
+    _frameskip = 1
+
+    @property
+    def ale(self) -> "SimEnv":
+        return self
+
+    def get_action_meanings(self) -> list[str]:
+        return list(self.sim.action_meanings)
+
+    def lives(self) -> int:
+        _, outcomes = self._core.stepper.report(self._core.everywhere)
+        return int(outcomes[INFO + self._core.stepper.info_names.index("lives"), 0])
+
+    def getScreenRGB(self, out: np.ndarray) -> None:  # noqa: N802
+        self.sim.draw_pixels(out, self._core.stepper.read(0, episode.scene, 0))
+
+    def getScreenGrayscale(self, out: np.ndarray) -> None:  # noqa: N802
+        picture = np.empty((*out.shape, 3), np.uint8)
+        self.getScreenRGB(picture)
+        out[:] = picture @ _LUMA + 0.5

@@ -1,7 +1,5 @@
 """The vector env with torch tensors in and out."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -29,7 +27,8 @@ class TensorVectorEnv(VectorWrapper):
     def step(self, actions: Any) -> Any:
         observations, rewards, terminated, truncated, info = self.env.step(_to_array(actions))
         if "final_obs" in info:
-            last, ended = np.zeros_like(observations), info["_final_obs"]
+            ended = info["_final_obs"]
+            last = np.zeros_like(observations)
             last[ended] = np.stack(info["final_obs"][ended])
             info["final_obs"] = last
         return tuple(map(self._to_tensors, (observations, rewards.astype(np.float32), terminated, truncated, info)))

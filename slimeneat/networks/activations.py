@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-from slimeneat.compute.jit import rule
+from slimeneat.compute.jit import inlined
 from slimeneat.compute.ops import Batch, clip, exp, fma, sin, tanh
 
 Activation = Literal["tanh", "sigmoid", "relu", "identity", "gauss", "sin", "abs", "square", "clamped"]
@@ -12,7 +12,7 @@ TANH, SIGMOID, RELU, IDENTITY, GAUSS, SIN, ABS, SQUARE, CLAMPED = range(len(ACTI
 LIMIT = 1e6  # bounds every value, weight and bias, so that no sum can overflow float32
 
 
-@rule
+@inlined
 def activate(code: int, x: Batch) -> Batch:
     if code == TANH:
         return tanh(x)
@@ -34,7 +34,7 @@ def activate(code: int, x: Batch) -> Batch:
     return x
 
 
-@rule
+@inlined
 def leak_into(previous: Batch, fresh: Batch, leak: Batch | float) -> Batch:
     # The offset rounds away anything below 1e-27: a decaying value would otherwise turn subnormal, and slow.
     return fma(previous, leak, fresh * (1.0 - leak)) + 1e-20 - 1e-20

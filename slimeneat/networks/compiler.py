@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slimeneat.compute.jit import kernel, rule
-from slimeneat.networks.activations import IDENTITY, TANH
+from slimeneat.compute.jit import Array, inlined, kernel
+from slimeneat.errors import InputError
+from slimeneat.networks.activations import IDENTITY, LIMIT, TANH
 from slimeneat.networks.genomes import Genomes, bisect, is_delayed, is_node, node_innovation, source_of
 
 # A node's edges run from the previous node's `stop` to its own. `shortcut` marks the commonest kinds of node, for
@@ -43,21 +44,15 @@ class Networks(NamedTuple):
         return self.inputs + self.nodes.shape[1]
 
     def take(self, members: np.ndarray) -> Networks:
-        """Some of the networks, padded only to the largest of those."""
+        """Return some of the networks, padded only to the largest of those."""
         node_count = self.node_count[members]
         nodes = self.nodes[:, : node_count.max()].take(members, axis=0)
         edges = self.edges[:, : max(1, nodes["stop"].max())].take(members, axis=0)
         return Networks(self.inputs, node_count, nodes, edges, self.outputs[members])
 
-    def reading(self, columns: np.ndarray, width: int) -> Networks:
-        """The same networks over a table of `width` inputs, in which their input `i` is column `columns[i]`."""
-        moved = np.concatenate((columns, width + np.arange(self.nodes.shape[1]))).astype(np.int32)
-        edges = self.edges.view(np.int64).copy().view(EDGE)
-        edges["source"] = moved.take(edges["source"])
-        return Networks(width, self.node_count, self.nodes, edges, moved[self.outputs])
-
 
 def compile_genomes(genomes: Genomes) -> Networks:
+    """Compile every genome of a population."""
     count, genes, inputs = len(genomes), genomes.genes, genomes.inputs
     node_rows = np.flatnonzero(genomes.node_mask)
     order = node_rows[np.lexsort((genes["depth"][node_rows], genomes.owner[node_rows]))]
@@ -67,33 +62,35 @@ def compile_genomes(genomes: Genomes) -> Networks:
     edges = np.zeros((count, (genomes.sizes - node_counts + relays).max(initial=1)), EDGE)
     networks = Networks(inputs, np.empty(count, np.int32), nodes, edges, np.empty((count, genomes.outputs), np.int32))
     scratch = np.empty((4, inputs + genomes.sizes.max()), np.int64)
-    _compile(genes, genomes.start, order, np.concatenate(([0], node_counts.cumsum())), scratch, *networks)
+    _compile(genes, genomes.start, order, np.concatenate(([0], node_counts.cumsum())), scratch, networks)
     return networks
 
 
 def gene_rows(genomes: Genomes) -> tuple[np.ndarray, np.ndarray]:
-    """The row of `genomes.genes` behind each compiled node and each compiled edge, or −1 for relays and padding."""
-    labelled, first = genomes.copy(), genomes.start[:-1, None]
+    """Return the row of `genomes.genes` behind each compiled node and edge, or −1 for relays and padding."""
+    first = genomes.start[:-1, None]
+    labelled = genomes.copy()
     labelled.genes["weight"] = genomes.start[genomes.owner] - np.arange(len(genomes.genes)) - 1  # exact in float32
     networks = compile_genomes(labelled)
     nodes, edges = (-labels.astype(np.int64) - 1 for labels in (networks.nodes["bias"], networks.edges["weight"]))
     return np.where(nodes < 0, -1, first + nodes), np.where(edges < 0, -1, first + edges)
 
 
+def with_compiled_weights(genomes: Genomes, weights: np.ndarray) -> Genomes:
+    """Return genomes with an optimiser's weights: for each, its compiled nodes' biases and then its edges' weights."""
+    rows = np.hstack(gene_rows(genomes))
+    learnt = weights[rows >= 0]
+    if not np.isfinite(learnt).all():
+        raise InputError("the optimiser diverged, and left a weight at NaN or infinity; try a lower learning rate")
+    genomes = genomes.copy()
+    genomes.genes["weight"][rows[rows >= 0]] = learnt.clip(-LIMIT, LIMIT)
+    return genomes
+
+
 @kernel
-def _compile(
-    genes: np.ndarray,
-    start: np.ndarray,
-    order: np.ndarray,
-    order_start: np.ndarray,
-    scratch: np.ndarray,
-    inputs: int,
-    node_count: np.ndarray,
-    nodes: np.ndarray,
-    edges: np.ndarray,
-    outputs: np.ndarray,
-) -> None:
+def _compile(genes: Array, start: Array, order: Array, order_start: Array, scratch: Array, networks: Networks) -> None:
     """`slot` and `origin` are indexed by a gene's row in its genome; `relay` and `queue` are work space."""
+    inputs, node_count, nodes, edges, outputs = networks
     slot, origin, relay, queue = scratch[0], scratch[1], scratch[2], scratch[3]
     for i in range(len(nodes)):
         own = genes[start[i] : start[i + 1]]
@@ -102,28 +99,29 @@ def _compile(
         for position in range(order_start[i], order_start[i + 1]):
             row = order[position] - start[i]
             if slot[row] != _UNUSED:
-                slot[row], queue[live] = inputs + live, row
+                slot[row] = inputs + live
+                queue[live] = row
                 live += 1
         for output in range(outputs.shape[1]):
             outputs[i, output] = slot[outputs[i, output]]
         node_count[i] = _emit(own, inputs, live, slot, origin, relay, queue, nodes[i], edges[i])
 
 
-@rule
-def _mark_live_nodes(
-    genes: np.ndarray, inputs: int, outputs: np.ndarray, slot: np.ndarray, origin: np.ndarray, queue: np.ndarray
-) -> None:
+@inlined
+def _mark_live_nodes(genes: Array, inputs: int, outputs: Array, slot: Array, origin: Array, queue: Array) -> None:
     """Walk back from the outputs. Leaves their rows in `outputs`, and each edge's source row in `origin`."""
     for row in range(len(genes)):
         slot[row] = _UNUSED
     waiting = len(outputs)
     for output in range(waiting):
         row = bisect(genes, 0, len(genes), node_innovation(inputs + output))
-        outputs[output], queue[output], slot[row] = row, row, 0
+        outputs[output] = queue[output] = row
+        slot[row] = 0
     if not waiting:
         for row in range(len(genes)):
             if is_node(genes[row].innovation):
-                queue[waiting], slot[row] = row, 0
+                queue[waiting] = row
+                slot[row] = 0
                 waiting += 1
     while waiting:
         waiting -= 1
@@ -133,36 +131,40 @@ def _mark_live_nodes(
             if genes[edge].enabled and source >= inputs:
                 row = origin[edge] = bisect(genes, 0, len(genes), node_innovation(source))
                 if slot[row] == _UNUSED:
-                    slot[row], queue[waiting] = 0, row
+                    queue[waiting] = row
+                    slot[row] = 0
                     waiting += 1
             edge += 1
 
 
-@rule
+@inlined
 def _emit(
-    genes: np.ndarray,
+    genes: Array,
     inputs: int,
     live: int,
-    slot: np.ndarray,
-    origin: np.ndarray,
-    relay: np.ndarray,
-    queue: np.ndarray,
-    nodes: np.ndarray,
-    edges: np.ndarray,
+    slot: Array,
+    origin: Array,
+    relay: Array,
+    queue: Array,
+    nodes: Array,
+    edges: Array,
 ) -> int:
     """Write the `live` nodes whose rows head `queue`, then their relays. Returns how many nodes that makes."""
     for source in range(inputs + live):
         relay[source] = _UNUSED
-    total, stop = live, 0
+    total = live
+    stop = 0
     for position in range(live):
-        gene, edge = genes[queue[position]], queue[position] + 1
+        gene = genes[queue[position]]
+        edge = queue[position] + 1
         while edge < len(genes) and not is_node(genes[edge].innovation):
             if genes[edge].enabled:
                 source = source_of(genes[edge].innovation)
                 source = source if source < inputs else slot[origin[edge]]
                 if is_delayed(genes[edge].innovation) and source < inputs + position:
                     if relay[source] == _UNUSED:
-                        relay[source], queue[total] = inputs + total, source
+                        relay[source] = inputs + total
+                        queue[total] = source
                         total += 1
                     source = relay[source]
                 edges[stop].source, edges[stop].weight = source, genes[edge].weight

@@ -26,15 +26,13 @@ def diagram(genome: Genomes, input_names: Sequence[str], output_names: Sequence[
     (node_rows,), (edge_rows,) = gene_rows(genome)
     ids = [*range(genome.inputs), *target_of(genome.genes["innovation"][node_rows[node_rows >= 0]]).tolist()]
     edges = genome.genes[edge_rows[edge_rows >= 0]]
-    edges, slot = edges[np.abs(edges["weight"]).argsort()], {node: index for index, node in enumerate(ids)}
-    source, target = (
-        np.array([slot[n] for n in end(edges["innovation"]).tolist()], int) for end in (source_of, target_of)
-    )
-    delayed, outputs, names = (
-        is_delayed(edges["innovation"]),
-        compile_genomes(genome).outputs[0],
-        [*input_names, *output_names],
-    )
+    edges = edges[np.abs(edges["weight"]).argsort()]
+    slot = {node: index for index, node in enumerate(ids)}
+    source = np.array([slot[node] for node in source_of(edges["innovation"]).tolist()], int)
+    target = np.array([slot[node] for node in target_of(edges["innovation"]).tolist()], int)
+    delayed = is_delayed(edges["innovation"])
+    (outputs,) = compile_genomes(genome).outputs
+    names = [*input_names, *output_names]
     labels = [names[node] if node < len(names) else str(node) for node in ids]
 
     column = (np.arange(len(ids)) >= genome.inputs).astype(int)
@@ -43,20 +41,19 @@ def diagram(genome: Genomes, input_names: Sequence[str], output_names: Sequence[
         column[node] += column[source[incoming[node][~delayed[incoming[node]]]]].max(initial=0)
     column[outputs] = np.delete(column, outputs).max() + 1
     column = np.unique(column, return_inverse=True)[1]
-    position = np.stack(
-        (column / column.max(), _heights(column, outputs, [source[edges] for edges in incoming])), axis=1
-    )
+    position = np.c_[column / column.max(), _heights(column, outputs, [source[edges] for edges in incoming])]
     return Diagram(genome.inputs, outputs, labels, position, source, target, edges["weight"], delayed)
 
 
 def _groups(keys: np.ndarray, count: int) -> list[np.ndarray]:
-    """For each of `range(count)`, where `keys` has it."""
+    """Return, for each of `range(count)`, where `keys` has it."""
     return np.split(keys.argsort(kind="stable"), np.bincount(keys, minlength=count).cumsum()[:-1])
 
 
 def _heights(column: np.ndarray, outputs: np.ndarray, sources: list[np.ndarray]) -> np.ndarray:
-    """Each column is spread evenly, in the order of its nodes' sources' mean height, which untangles most edges."""
-    height, last = np.full(len(column), 0.5), column.max()
+    """Spread each column evenly, in the order of its nodes' sources' mean height, which untangles most edges."""
+    height = np.full(len(column), 0.5)
+    last = column.max()
     for number, nodes in enumerate([*_groups(column, last + 1)[:-1], outputs]):
         shift = 0.5
         if 0 < number < last:

@@ -52,9 +52,9 @@ class Graph(Model):
     outputs: int = Field(ge=1, le=MAX_GENES)
     nodes: list[Node] = Field(max_length=MAX_GENES)
     edges: list[Edge] = Field(max_length=MAX_GENES)
-    player: dict[str, Any] | None = None  # read by slimeneat.agents
-    model: dict[str, Any] | None = None  # read by slimeneat.training.supervised
-    env: dict[str, Any] | None = None  # read by slimeneat.agents
+    player: dict[str, Any] | None = None  # read by slimeneat.sims
+    model: dict[str, Any] | None = None  # read by slimeneat.training.tables
+    env: dict[str, Any] | None = None  # read by slimeneat.sims
     about: dict[str, Any] = Field(default={})  # free notes
 
     @model_validator(mode="after")
@@ -107,25 +107,26 @@ class Layers(Model):
         width = len(self.layers[0].weight)
         for index, layer in enumerate(self.layers):
             if len(layer.weight) != width or any(len(row) != len(layer.bias) for row in layer.weight):
-                raise ValueError(
-                    f"the weight of layer {index} should be {width} × {len(layer.bias)} (inputs × outputs)"
-                )
+                raise ValueError(f"layer {index}'s weight should be {width} × {len(layer.bias)} (inputs × outputs)")
             width = len(layer.bias)
         return self
 
     def genome(self) -> Genomes:
         inputs, outputs = len(self.layers[0].weight), len(self.layers[-1].bias)
-        genes, sources, next_id = [], np.arange(inputs), inputs + outputs
+        genes = []
+        sources = np.arange(inputs)
+        next_id = inputs + outputs
         for depth, layer in enumerate(self.layers, start=1):
             ids = np.arange(len(layer.bias)) + (inputs if depth == len(self.layers) else next_id)
             genes.append(node_genes(ids, depth, layer.bias, ACTIVATIONS.index(layer.activation)))
             genes.append(edge_genes(sources[:, None], ids, layer.weight))
-            sources, next_id = ids, next_id + len(ids)
+            sources = ids
+            next_id += len(ids)
         return Genomes.single(inputs, outputs, *genes)
 
 
 def read_network_document(path: Path) -> dict[str, Any]:
-    """Of a file, or of a run folder's champion. neat-python's export comes back as one of our graphs."""
+    """Read a file, or a run folder's champion. neat-python's export comes back as one of our graphs."""
     path = path / CHAMPION_FILE if path.is_dir() else path
     document = read_document(path, json.loads, "a network file")
     if "network_type" in document and "layers" not in document:
@@ -165,7 +166,7 @@ def document_from_genome(genome: Genomes) -> dict[str, Any]:
 
 
 def dump_document(document: dict[str, Any]) -> str:
-    """JSON with one node or edge per line."""
+    """Write JSON with one node or edge per line."""
 
     def dump(key: str, value: Any) -> str:
         if key in ("nodes", "edges") and value:
@@ -176,5 +177,5 @@ def dump_document(document: dict[str, Any]) -> str:
 
 
 def _shortest(value: float) -> float:
-    """Nine digits always identify a float32."""
+    """Round to nine digits, which always identify a float32."""
     return float(f"{value:.9g}")

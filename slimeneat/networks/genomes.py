@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from slimeneat.compute.jit import kernel, rule
+from slimeneat.compute.jit import Array, inlined, kernel
 
 MAX_NODE_ID = 2**30
 NO_NODE = -2  # equals neither end of any gene; a node's own gene has source −1
@@ -35,7 +35,7 @@ GENE = np.dtype(
 _RAW = np.dtype((np.void, GENE.itemsize))
 
 
-@rule
+@inlined
 def node_innovation(node: Any) -> Any:
     return node << 32
 
@@ -44,23 +44,23 @@ def edge_innovation(source: Any, target: Any, delayed: Any) -> Any:
     return (target << 32) | ((source + 1) << 1) | delayed
 
 
-@rule
+@inlined
 def is_node(innovation: Any) -> Any:
     return innovation & 0xFFFFFFFF == 0
 
 
-@rule
+@inlined
 def target_of(innovation: Any) -> Any:
-    """An edge's target, or a node's own id."""
+    """Return an edge's target, or a node's own id."""
     return innovation >> 32
 
 
-@rule
+@inlined
 def source_of(innovation: Any) -> Any:
     return ((innovation & 0xFFFFFFFF) >> 1) - 1
 
 
-@rule
+@inlined
 def is_delayed(innovation: Any) -> Any:
     return innovation & 1 == 1
 
@@ -74,7 +74,7 @@ def node_genes(
 
 
 def edge_genes(source: ArrayLike, target: ArrayLike, weight: ArrayLike, delayed: ArrayLike = False) -> np.ndarray:
-    """The arguments broadcast, so a column of sources and a row of targets make a dense layer."""
+    """Make edges. The arguments broadcast, so a column of sources and a row of targets make a dense layer."""
     return _genes(edge_innovation(*(np.asarray(part, np.int64) for part in (source, target, delayed))), weight)
 
 
@@ -132,11 +132,11 @@ class Genomes:
         return ~self.node_mask & (self.genes["enabled"] != 0)
 
     def count(self, mask: np.ndarray) -> np.ndarray:
-        """How many of each genome's genes `mask` marks."""
+        """Count how many of each genome's genes `mask` marks."""
         return np.add.reduceat(mask, self.start[:-1], dtype=np.int64)
 
     def spread(self, members: np.ndarray, values: np.ndarray, otherwise: int) -> np.ndarray:
-        """For each gene, the value that its genome has among `members`."""
+        """Give each gene the value that its genome has among `members`."""
         per_genome = np.full(len(self), otherwise)
         per_genome[members] = values
         return per_genome[self.owner]
@@ -148,7 +148,7 @@ class Genomes:
         return self.count(self.enabled_edge_mask)
 
     def complexity(self) -> np.ndarray:
-        """What the size penalty counts."""
+        """Count hidden nodes and enabled edges, which the size penalty is for."""
         return self.hidden_counts() + self.edge_counts()
 
     def remembers(self) -> bool:
@@ -173,9 +173,11 @@ class Genomes:
         """Give `genes[i]` to genome `owner[i]`, which must lack it."""
         order = np.lexsort((genes["innovation"], owner))
         owner, genes = owner[order], genes.take(order)
-        grown, is_old = np.empty(len(self.genes) + len(genes), _RAW), np.ones(len(self.genes) + len(genes), np.bool_)
+        grown = np.empty(len(self.genes) + len(genes), _RAW)
+        is_old = np.ones(len(grown), np.bool_)
         rows = self.locate(owner, genes["innovation"])[0] + np.arange(len(genes))
-        grown[rows], is_old[rows] = _raw(genes), False
+        is_old[rows] = False
+        grown[rows] = _raw(genes)
         grown[is_old] = _raw(self.genes)
         return self._with(grown.view(GENE), _starts(self.sizes + np.bincount(owner, minlength=len(self))))
 
@@ -183,14 +185,14 @@ class Genomes:
         return Genomes(self.inputs, self.outputs, genes, start)
 
     def locate(self, owner: np.ndarray, innovation: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each pair, the row where that gene is or would be, and whether it is there."""
+        """Return, for each pair, the row where that gene is or would be, and whether it is there."""
         rows, found = np.empty(len(owner), np.int64), np.empty(len(owner), np.bool_)
         _locate(self.genes, self.start, owner, np.ascontiguousarray(innovation), rows, found)
         return rows, found
 
 
 def _raw(genes: np.ndarray) -> np.ndarray:
-    """The same memory as opaque items, which numpy copies whole instead of field by field."""
+    """View the same memory as opaque items, which numpy copies whole instead of field by field."""
     return genes.view(_RAW)
 
 
@@ -200,8 +202,8 @@ def _starts(sizes: np.ndarray) -> np.ndarray:
     return start
 
 
-@rule
-def bisect(genes: np.ndarray, low: int, high: int, innovation: int) -> int:
+@inlined
+def bisect(genes: Array, low: int, high: int, innovation: int) -> int:
     while low < high:
         middle = (low + high) >> 1
         if genes[middle].innovation < innovation:
@@ -212,13 +214,12 @@ def bisect(genes: np.ndarray, low: int, high: int, innovation: int) -> int:
 
 
 @kernel
-def _locate(
-    genes: np.ndarray, start: np.ndarray, owner: np.ndarray, innovation: np.ndarray, rows: np.ndarray, found: np.ndarray
-) -> None:
+def _locate(genes: Array, start: Array, owner: Array, innovation: Array, rows: Array, found: Array) -> None:
     row = 0
     for i in range(len(owner)):
         low, high = start[owner[i]], start[owner[i] + 1]
         row += 1  # relatives share runs of genes, so the next row is usually the one
         if not (low <= row < high and genes[row].innovation == innovation[i]):
             row = bisect(genes, low, high, innovation[i])
-        rows[i], found[i] = row, row < high and genes[row].innovation == innovation[i]
+        rows[i] = row
+        found[i] = row < high and genes[row].innovation == innovation[i]

@@ -64,14 +64,16 @@ class Export(_Part):
     connections: list[_Connection] = Field(max_length=MAX_GENES)
 
     def graph(self) -> dict[str, Any]:
-        """A node that links name, but that the export leaves out, stays at 0, as it does in neat-python."""
+        """Translate the export. A node that it names but leaves out stays at 0, as it does in neat-python."""
         inputs, outputs = self.topology.input_keys, self.topology.output_keys
         listed = {node.id: node for node in self.nodes if node.type != "input"}
         links = [link for link in self.connections if link.enabled and link.to in listed]
         keys = dict.fromkeys([*inputs, *outputs, *listed, *(link.source for link in links)])
-        ids, spare_ids = {key: index for index, key in enumerate(keys)}, count(len(keys))
+        ids = {key: index for index, key in enumerate(keys)}
+        spare_ids = count(len(keys))
         nodes = [{"id": ids[key], "activation": "identity"} for key in list(keys)[len(inputs) :] if key not in listed]
-        edges, entries, fan_in = [], {}, Counter(link.to for link in links)
+        fan_in = Counter(link.to for link in links)
+        edges, entries = [], {}
         for key, node in listed.items():
             entry, name, scale = ids[key], node.activation.name, _ACTIVATIONS[node.activation.name]
             if name == "sin":  # a node in front does the clipping
@@ -79,13 +81,11 @@ class Export(_Part):
                 entry, name, scale = next(spare_ids), "clamped", scale / _SIN_BOUND
                 edges.append({"source": entry, "target": ids[key], "weight": _SIN_BOUND})
             nodes.append({"id": entry, "activation": name, "bias": scale * node.bias})
-            entries[key] = (
-                entry,
-                scale * node.response / (max(1, fan_in[key]) if node.aggregation.name == "mean" else 1),
-            )
-        order, recurrent = {key: index for index, key in enumerate(listed)}, self.network_type == "recurrent"
+            divisor = max(1, fan_in[key]) if node.aggregation.name == "mean" else 1
+            entries[key] = entry, scale * node.response / divisor
+        order = {key: index for index, key in enumerate(listed)}
         for link in links:
-            (target, scale), late = entries[link.to], link.source in order
-            late = late and (recurrent or order[link.source] >= order[link.to])
+            target, scale = entries[link.to]
+            late = link.source in order and (self.network_type == "recurrent" or order[link.source] >= order[link.to])
             edges.append({"source": ids[link.source], "target": target, "weight": scale * link.weight, "delayed": late})
         return {"inputs": len(inputs), "outputs": len(outputs), "nodes": nodes, "edges": edges}

@@ -17,48 +17,53 @@ from slimeneat.files import check_new_file, write_text
 from slimeneat.networks.compiler import compile_genomes
 from slimeneat.networks.files import document_from_genome, dump_document, genome_from_document, read_network_document
 from slimeneat.networks.genomes import Genomes
-from slimeneat.networks.numba_step import step_rows
+from slimeneat.networks.simd import step_rows
 
 if TYPE_CHECKING:
-    from slimeneat.networks.torch_module import NetworkModule
+    from slimeneat.networks.torch_networks import NetworkModule
 
-Program = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # `Networks` without its count of inputs
 _DOUBLE, _FLOAT = np.dtype(np.float64), np.dtype(np.float32)
 
 
-class _Stepper:
-    """Some members of a compiled population, and their state."""
+class _Stateful:
+    """Compiled networks, and their activations."""
 
-    def __init__(self, inputs: int, program: Program) -> None:
-        self.inputs, self.outputs = inputs, program[3].shape[1]
-        self._program, self._rows = program, 0
+    def __init__(self, inputs: int, *arrays: Any) -> None:
+        """`arrays` are the fields of `Networks` after its count of inputs."""
+        self._arrays = arrays
+        self.inputs = inputs
+        self.outputs = arrays[-1].shape[1]
+        self._rows = 0
 
     def reset(self) -> None:
         """Set every node to 0. The next call may have any number of rows."""
         self._rows = 0
 
     def _step(self, tables: np.ndarray) -> np.ndarray:
-        """From (networks or 1, rows, inputs) to (networks, rows, outputs)."""
-        (count, nodes), rows = self._program[1].shape, tables.shape[1]
-        if not self._rows:
-            shape = count, block_count(rows), self.inputs + nodes, WIDTH
-            self._rows, self._values = rows, np.zeros(shape, _FLOAT)  # aligning it would cost more than it saves
+        """Turn (networks or 1, rows, inputs) into (networks, rows, outputs)."""
+        node_count, nodes, edges, slots = self._arrays
+        count, rows = len(nodes), tables.shape[1]
+        if not self._rows:  # aligning these would cost more than it saves
+            self._activations = np.zeros((count, block_count(rows), self.inputs + nodes.shape[1], WIDTH), _FLOAT)
+            self._rows = rows
         elif self._rows != rows:
             raise InputError(f"the network holds the state of {self._rows} rows, not {rows}; call reset() first")
         outputs = np.empty((count, rows, self.outputs), _FLOAT)
-        if not step_rows(tables, self._values, *self._program, outputs):
+        if not step_rows(tables, self._activations, node_count, nodes, edges, slots, outputs):
             raise InputError("the inputs hold NaN or infinity")
         return outputs
 
 
-class Network(_Stepper):
-    """Member `index` of a batch, with a state of its own."""
+class Network(_Stateful):
+    """Member `index` of a batch, with a state of its own. `sections` is what its file holds beside the graph."""
 
-    def __init__(self, batch: NetworkBatch, index: int) -> None:
-        (node_count, nodes, edges, outputs), own = batch._program, slice(index, index + 1)
-        super().__init__(batch.inputs, (node_count[own], nodes[own], edges[own], outputs[own]))
-        self._genomes, self._index = batch.genomes, index
-        self._sections: dict[str, Any] = {}  # those of the file that it came from
+    def __init__(self, batch: NetworkBatch, index: int, sections: dict[str, Any] | None = None) -> None:
+        node_count, nodes, edges, outputs = batch._arrays
+        own = slice(index, index + 1)
+        super().__init__(batch.inputs, node_count[own], nodes[own], edges[own], outputs[own])
+        self._genomes = batch.genomes
+        self._index = index
+        self._sections = sections or {}
 
     @property
     def genome(self) -> Genomes:
@@ -69,31 +74,35 @@ class Network(_Stepper):
         return f"<Network: {self.inputs} inputs, {hidden} hidden, {self.outputs} outputs, {edges} edges>"
 
     def activate(self, inputs: ArrayLike) -> np.ndarray:
-        """Take one step, for one row or a batch of independent rows."""
+        """Take one step. `inputs` is one row, or (rows, inputs) of independent rows, and the outputs match."""
         given = np.ascontiguousarray(inputs, _DOUBLE)
         if given.ndim > 2 or given.shape[-1] != self.inputs or not given.size:
             raise InputError(f"expected shape ({self.inputs},) or (rows, {self.inputs}), but got {given.shape}")
         return self._step(given[None])[0] if given.ndim == 2 else self._step(given[None, None])[0, 0]
 
+    def document(self) -> dict[str, Any]:
+        """Return what its file would hold."""
+        return document_from_genome(self.genome) | self._sections
+
     def save(self, file: str | PathLike[str]) -> None:
-        """Write a new network file."""
+        """Write the network to `file`, which must not exist yet."""
         check_new_file(Path(file))
-        write_text(Path(file), dump_document(document_from_genome(self.genome) | self._sections))
+        write_text(Path(file), dump_document(self.document()))
 
     def to_torch(self) -> NetworkModule:
-        """A trainable `torch.nn.Module` that computes the same."""
+        """Return a trainable `torch.nn.Module` that computes the same."""
         require("torch", "torch")
-        from slimeneat.networks.torch_module import NetworkModule
+        from slimeneat.networks.torch_networks import NetworkModule
 
         return NetworkModule(self.genome)
 
 
-class NetworkBatch(_Stepper):
+class NetworkBatch(_Stateful):
     """A sequence of networks that can also be stepped all at once."""
 
     def __init__(self, genomes: Genomes) -> None:
-        super().__init__(genomes.inputs, compile_genomes(genomes)[1:])
         self.genomes = genomes
+        super().__init__(*compile_genomes(genomes))
 
     def __len__(self) -> int:
         return len(self.genomes)
@@ -110,21 +119,16 @@ class NetworkBatch(_Stepper):
         `inputs` is (rows, inputs), which all the networks see, or (networks, rows, inputs).
         """
         given = np.ascontiguousarray(inputs, _DOUBLE)
-        if (
-            given.shape[:-2] not in ((), (len(self),))
-            or given.shape[-1] != self.inputs
-            or given.ndim < 2
-            or not given.size
-        ):
+        fits = given.ndim >= 2 and given.shape[:-2] in ((), (len(self),)) and given.shape[-1] == self.inputs
+        if not (fits and given.size):
             shapes = f"(rows, {self.inputs}) or ({len(self)}, rows, {self.inputs})"
             raise InputError(f"expected shape {shapes}, but got {given.shape}")
         return self._step(given if given.ndim == 3 else given[None])
 
 
 def load_network(file: str | PathLike[str]) -> Network:
-    """Read a network file, a layered file, a neat-python export or a run's champion."""
+    """Read a network from `file`: a network file, a layered file, a neat-python export or a run folder."""
     document = read_network_document(Path(file))
-    network = NetworkBatch(genome_from_document(document, file))[0]
     kept = ("player",) if "layers" in document else ("player", "model", "env", "about")
-    network._sections = {name: document[name] for name in kept if name in document}
-    return network
+    sections = {name: document[name] for name in kept if name in document}
+    return Network(NetworkBatch(genome_from_document(document, file)), 0, sections)

@@ -1,17 +1,85 @@
 """One picture of a game, on any surface: the court, score, rules, names and Δx, and below them the network."""
 
+import functools
+
 import numpy as np
 import pygame
 
-from slimeneat.game.drawing import NIGHT, draw
-from slimeneat.game.rules import GROUND, HALF_COURT, HELD_STEPS, STATE_SCALE
-from slimeneat.replays.panel import BACKGROUND, TEXT, Panel, label
+from slimeneat.networks.diagram import Diagram
 from slimeneat.replays.replay import Replay
+from slimeneat.sims.volleyball.drawing import NIGHT, Scene, draw
+from slimeneat.sims.volleyball.rules import GROUND, HALF_COURT, HELD_STEPS, STATE_SCALE
 
+BACKGROUND, TEXT = (20, 26, 31), (190, 196, 202)
+_POSITIVE, _NEGATIVE, _REST = np.array([255, 176, 46]), np.array([70, 160, 255]), np.array([52, 60, 68])
+_FAINT_EDGES, _LIT_EDGES = 1000, 30
+_SHADES = 24  # of each sign; a node is a ready-made disc, since drawing a smooth circle is slow
 PANEL_HEIGHT = 0.25  # of the court's width
 _LEAST_WIDTH = 64
 _CAPTION_STEPS = 2 * HELD_STEPS  # two seconds, of which the next serve waits for one
 _LEFT_NAME, _DX, _WHITE = (96, 150, 240), (120, 230, 190), (255, 255, 255)
+
+
+@functools.lru_cache(maxsize=256)
+def label(text: str, size: int, colour: tuple[int, int, int] = TEXT) -> pygame.Surface:
+    return _font(max(size, 8)).render("".join(filter(str.isprintable, text)) or " ", True, colour)
+
+
+@functools.lru_cache(maxsize=16)
+def _font(size: int) -> pygame.Font:
+    pygame.font.init()
+    return pygame.Font(size=size)
+
+
+def _tint(values: np.ndarray, rest: np.ndarray) -> list[list[int]]:
+    """Colour values from `rest` at 0 to amber at +1 and blue at −1."""
+    full = np.where(values[:, None] > 0, _POSITIVE, _NEGATIVE)
+    return (rest + (full - rest) * np.abs(values).clip(0, 1)[:, None]).astype(int).tolist()
+
+
+class Panel:
+    """What never changes is drawn once. A frame adds the nodes and the edges that carry the most signal."""
+
+    def __init__(self, network: Diagram, size: tuple[int, int]) -> None:
+        width, height = size
+        self.network = network
+        self.size = size
+        crowd = np.unique(network.position[:, 0], return_counts=True)[1].max()
+        self._radius = float(np.clip(0.4 * height / crowd, 2, height / 30))
+        self._points = (network.position * [0.72 * width, 0.94 * height] + [0.16 * width, 0.03 * height]).tolist()
+        reach = int(self._radius) + 1
+        self._corners = (np.round(self._points) - reach).tolist()
+        self._discs = [pygame.Surface((2 * reach + 1,) * 2, pygame.SRCALPHA) for _ in range(2 * _SHADES + 1)]
+        for disc, colour in zip(self._discs, _tint(np.linspace(-1, 1, len(self._discs)), _REST), strict=True):
+            disc.fill((*colour, 0))
+            pygame.draw.aacircle(disc, colour, (reach, reach), self._radius)
+
+        self._backdrop = pygame.Surface(size)
+        self._backdrop.fill(BACKGROUND)
+        strength = network.weight / np.abs(network.weight).max(initial=1e-9)
+        strongest = np.arange(len(strength))[-_FAINT_EDGES:]
+        self._draw_edges(self._backdrop, strongest, 0.14 * np.sign(strength) + 0.2 * strength)
+        text_size = int(min(1.25 * height / network.inputs, height / 12))
+        gap = self._radius + 6
+        for node in (*range(network.inputs), *network.outputs):
+            x, y = self._points[node]
+            name = label(network.labels[node], text_size)
+            place = {"midright": (x - gap, y)} if node < network.inputs else {"midleft": (x + gap, y)}
+            self._backdrop.blit(name, name.get_rect(**place))
+
+    def paint(self, surface: pygame.Surface, activations: np.ndarray) -> None:
+        surface.blit(self._backdrop)
+        signal = self.network.weight * activations[self.network.source]
+        signal /= np.abs(signal).max(initial=1e-9)
+        lit = np.abs(signal).argsort()[-_LIT_EDGES:]
+        self._draw_edges(surface, lit[signal[lit] != 0], 0.25 * np.sign(signal) + 0.65 * signal)
+        shades = (activations[: len(self._points)].clip(-1, 1) * _SHADES + _SHADES).round().astype(int).tolist()
+        surface.fblits([(self._discs[shade], corner) for shade, corner in zip(shades, self._corners, strict=True)])
+
+    def _draw_edges(self, surface: pygame.Surface, edges: np.ndarray, brightness: np.ndarray) -> None:
+        ends = self.network.source[edges].tolist(), self.network.target[edges].tolist()
+        for source, target, colour in zip(*ends, _tint(brightness[edges], np.array(BACKGROUND)), strict=True):
+            pygame.draw.aaline(surface, colour, self._points[source], self._points[target])
 
 
 def picture_size(width: int, with_panel: bool) -> tuple[int, int]:
@@ -24,7 +92,8 @@ class Painter:
 
     def paint(self, surface: pygame.Surface, replay: Replay, moment: float, with_panel: bool = True) -> None:
         """Fill the surface with the largest picture that fits. `moment` is a step number, and may lie between two."""
-        with_panel, (room_x, room_y) = with_panel and replay.network is not None, surface.get_size()
+        with_panel = with_panel and replay.network is not None
+        room_x, room_y = surface.get_size()
         width = min(room_x, int(room_y / (0.5 + PANEL_HEIGHT * with_panel))) // 2 * 2
         if width < _LEAST_WIDTH:
             surface.fill(BACKGROUND)
@@ -35,8 +104,9 @@ class Painter:
             area.center = surface.get_rect().center
         surface = surface.subsurface(area)
 
-        scene = _scene_at(replay.scenes, moment)
-        surface.blit(pygame.image.frombuffer(draw(scene, width).data, (width, width // 2), "RGB"))
+        numbers = _scene_at(replay.scenes, moment)
+        scene = Scene(*numbers.tolist())
+        surface.blit(pygame.image.frombuffer(draw(numbers, width).data, (width, width // 2), "RGB"))
         _paint_dx(surface, scene, width)
         _paint_names(surface, replay, scene, width)
         if any(0 <= moment - step < _CAPTION_STEPS for step in replay.points_through_the_net):
@@ -50,21 +120,21 @@ class Painter:
 
 def _scene_at(scenes: np.ndarray, moment: float) -> np.ndarray:
     now, then = scenes[int(moment)], scenes[min(int(moment) + 1, len(scenes) - 1)]
-    if (now[6:] != then[6:]).any():  # the ball does not fly back to be served
+    change = Scene(*(then - now))
+    if change.right_points or change.left_points:  # the ball does not fly back to be served
         return now
     return now + (then - now) * np.float32(moment % 1)
 
 
-def _paint_dx(surface: pygame.Surface, scene: np.ndarray, width: int) -> None:
-    """A bar in the ground from the right slime to below the ball."""
+def _paint_dx(surface: pygame.Surface, scene: Scene, width: int) -> None:
+    """Draw a bar in the ground from the right slime to below the ball."""
     scale = width / (2 * HALF_COURT)
-    slime, ball = ((float(scene[index]) + HALF_COURT) * scale for index in (0, 4))
+    slime, ball = ((x + HALF_COURT) * scale for x in (scene.right_x, scene.ball_x))
     y = width / 2 - (GROUND - 0.25) * scale
-    pygame.draw.aaline(
-        surface, (40, 70, 62), (ball, width / 2 - (float(scene[5]) - 0.6) * scale), (ball, y - 0.25 * scale)
-    )
+    below_ball = width / 2 - (scene.ball_y - 0.6) * scale
+    pygame.draw.aaline(surface, (40, 70, 62), (ball, below_ball), (ball, y - 0.25 * scale))
     pygame.draw.line(surface, _DX, (slime, y), (ball, y), max(2, int(scale / 6)))
-    text = label(f"Δx {(scene[4] - scene[0]) * STATE_SCALE:+.2f}", int(scale * 1.1), _WHITE)
+    text = label(f"Δx {(scene.ball_x - scene.right_x) * STATE_SCALE:+.2f}", int(scale * 1.1), _WHITE)
     surface.blit(text, text.get_rect(midtop=((slime + ball) / 2, y + 0.2 * scale)).clamp(surface.get_rect()))
 
 
@@ -73,9 +143,9 @@ def _paint_caption(surface: pygame.Surface, text: str, width: int) -> None:
     surface.blit(caption, caption.get_rect(center=(width // 2, width // 6)))
 
 
-def _paint_names(surface: pygame.Surface, replay: Replay, scene: np.ndarray, width: int) -> None:
+def _paint_names(surface: pygame.Surface, replay: Replay, scene: Scene, width: int) -> None:
     margin, size = width // 68, width // 34
-    score = label(f"{scene[7]:.0f} : {scene[6]:.0f}", 2 * size, _WHITE)
+    score = label(f"{scene.left_points:.0f} : {scene.right_points:.0f}", 2 * size, _WHITE)
     right = label(replay.right_name[-40:], size, NIGHT.right)
     surface.blit(score, score.get_rect(midtop=(width // 2, margin)))
     rules = label(f"rules {replay.rules}", size * 2 // 3, TEXT)

@@ -1,22 +1,24 @@
 """A recorded game, and its file. A file holds positions rather than actions, so it plays back with no agents."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from slimeneat.agents.agent import Agent, NetworkAgent
-from slimeneat.agents.seats import Match
+from slimeneat.agents.loading import Agent
+from slimeneat.agents.players import Match, NetworkPlayer
 from slimeneat.files import Model, check_format, validate, write_text
-from slimeneat.game.pilots import Pilot
-from slimeneat.game.rules import LIVES, MAX_STEPS, NET_TOP, Rules
 from slimeneat.networks.diagram import Diagram
+from slimeneat.sims import episode
+from slimeneat.sims.policy import Policy
+from slimeneat.sims.volleyball.drawing import Scene
+from slimeneat.sims.volleyball.rules import LIVES, MAX_STEPS, NET_TOP, Rules
+from slimeneat.sims.volleyball.sim import Volleyball
 
 FORMAT, VERSION = "slimeneat-replay", 2
 _UNITS = np.array([100] * 6 + [1, 1])  # positions are stored in hundredths, a fifth of a pixel at the usual size
@@ -30,14 +32,14 @@ class Replay:
     right_name: str
     left_name: str
     rules: Rules
-    scenes: np.ndarray  # one for the start and one per step, as `drawing.draw` takes them
+    scenes: np.ndarray  # a `Scene` for the start and for each step
     network: Diagram | None = None  # the right player's, which files leave out
     activations: np.ndarray | None = None  # (scenes, the diagram's nodes)
 
     @cached_property
     def points_through_the_net(self) -> list[int]:
         """The steps that end a point won by a ball that got to the loser's side at or below the top of the net."""
-        x, y, right_points, left_points = self.scenes[:, 4:].T
+        *_, x, y, right_points, left_points = Scene(*self.scenes.T)
         found, serve = [], 0
         for end in (np.flatnonzero(np.diff(right_points + left_points)) + 1).tolist():
             winners_side = 1 if right_points[end] > right_points[end - 1] else -1
@@ -51,19 +53,18 @@ class Replay:
         return found
 
 
-def record(
-    right: Agent, left: Agent, names: tuple[str, str], seed: int, steps: int = MAX_STEPS, rules: Rules | None = None
-) -> Replay:
-    """Play game 0 of `seed`."""
-    match, scenes, activations = Match(right, left, seed, rules), [], []
-    pilot = match.pilots[0]
-    for _ in islice(match.next_game(), steps + 1):
-        scenes.append(match.courts.scene(0))
-        if isinstance(pilot, Pilot):
-            activations.append(pilot.activations(0))
-    if not isinstance(right, NetworkAgent):
-        return Replay(*names, match.rules, np.array(scenes))
-    return Replay(*names, match.rules, np.array(scenes), right.player.diagram(), np.array(activations))
+def record(game: Volleyball, agents: Sequence[Agent], names: Sequence[str], seed: int, steps: int) -> Replay:
+    """Play game 0 of `seed`. The agents and their names are the right player's, and then the left's."""
+    match = Match(game, agents, seed)
+    scenes, activations = [], []
+    for _ in match.play(steps):
+        scenes.append(match.stepper.read(0, episode.scene, 0))
+        if isinstance(player := match.players[0], NetworkPlayer):
+            activations.append(player.activations[0, :, 0].copy())
+    replay = Replay(names[0], names[1], game.rules, np.array(scenes))
+    if isinstance(agents[0], Policy):
+        return replace(replay, network=agents[0].diagram(), activations=np.array(activations))
+    return replay
 
 
 class _File(Model):
@@ -82,7 +83,7 @@ class _File(Model):
     left_points: Points
 
     def tracks(self) -> Iterable[list[int]]:
-        return (getattr(self, name) for name in _TRACKS)
+        return (getattr(self, name) for name in Scene._fields)
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -91,11 +92,8 @@ class _File(Model):
         return self
 
 
-_TRACKS = list(_File.model_fields)[5:]
-
-
 def save_replay(replay: Replay, path: Path) -> None:
-    tracks = dict(zip(_TRACKS, np.round(replay.scenes * _UNITS).astype(int).T.tolist(), strict=True))
+    tracks = dict(zip(Scene._fields, np.round(replay.scenes * _UNITS).astype(int).T.tolist(), strict=True))
     names = {"right": replay.right_name, "left": replay.left_name}
     document = {"format": FORMAT, "version": VERSION, **names, "rules": replay.rules, **tracks}
     write_text(path, json.dumps(document, separators=(",", ":")) + "\n")

@@ -1,1 +1,1 @@
-"""Evolution, the tasks that it is applied to, and run folders."""
+"""The one trainer, its tasks, their settings, and run folders."""

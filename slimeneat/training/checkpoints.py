@@ -1,21 +1,22 @@
-"""A checkpoint: a generation's arrays and a JSON header, in an uncompressed `.npz` with no pickle."""
+"""A run's state between generations, and its file: an uncompressed `.npz` with a JSON header and no pickle."""
 
 import json
 import tokenize
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from slimeneat.errors import InputError
+from slimeneat.evolution.generation import Generation
+from slimeneat.evolution.species import Species
 from slimeneat.files import Model, check_format, replacing, validate
 from slimeneat.networks.activations import ACTIVATIONS, LIMIT
+from slimeneat.networks.files import genome_from_document
 from slimeneat.networks.genomes import GENE, MAX_GENES, MAX_NODE_ID, Genomes, node_innovation, source_of, target_of
-from slimeneat.training.evolution.generation import Generation
-from slimeneat.training.evolution.species import Species
 
 FORMAT, VERSION = "slimeneat-checkpoint", 3
 _GENE_FIELDS = GENE.names or ()
@@ -26,55 +27,89 @@ Count = Annotated[int, Field(ge=0, lt=2**40)]
 Width = Annotated[int, Field(ge=1, le=MAX_GENES)]
 
 
+class Champion(NamedTuple):
+    genome: Genomes
+    generation: int = 0  # counted from 1
+    score: float | None = None  # on the cases that chose it, so a little flattering; None before the first generation
+
+
+class State(NamedTuple):
+    generation: Generation  # bred but not yet played, so its number is also how many are done
+    champion: Champion
+    seconds: float
+    steps: int
+    memory: dict[str, Any]  # what the task carries between generations: `Genomes`, and JSON values
+
+
+class Checkpoint(NamedTuple):
+    path: Path
+    config: dict[str, Any]
+    champion_document: dict[str, Any]
+    state: State
+
+    @property
+    def kind(self) -> Any:
+        return self.config.get("kind")
+
+    def require(self, condition: object, what: str) -> None:
+        if not condition:
+            raise InputError(f"{self.path} is damaged: its {what} does not match the rest")
+
+
 class _Header(Model):
     format: str = FORMAT
     version: int = VERSION
     seed: int = Field(ge=0, lt=2**63)
     generation: Count
     inputs: Width
-    outputs: Width
+    outputs: int = Field(ge=0, le=MAX_GENES)  # none, if a readout is solved
     next_node: int = Field(ge=0, le=MAX_NODE_ID)
     next_species: Count
     threshold: float = Field(gt=0)
-    others: dict[str, tuple[Width, Width]]  # each one's inputs and outputs, by name
-    task: dict[str, Any]
+    others: dict[str, tuple[Width, Width]]  # the inputs and outputs of each `Genomes` in the task's memory
+    notes: dict[str, Any]  # the rest of that memory
+    config: dict[str, Any]
+    champion: dict[str, Any]
+    champion_generation: Count
+    champion_score: float | None
+    seconds: float = Field(ge=0)
+    steps: int = Field(ge=0, lt=2**63)
 
 
-def save_checkpoint(
-    path: Path, generation: Generation, task: dict[str, Any], others: Mapping[str, Genomes | None]
-) -> None:
-    """`task`, as JSON, and `others` are whatever else the trainer needs to go on."""
-    kept = {name: genomes for name, genomes in others.items() if genomes}
-    genomes, species = generation.genomes, generation.species
+def save_checkpoint(checkpoint: Checkpoint) -> None:
+    generation, champion, seconds, steps, memory = checkpoint.state
+    others = {name: value for name, value in memory.items() if isinstance(value, Genomes)}
     header = _Header(
         seed=generation.seed,
         generation=generation.number,
-        inputs=genomes.inputs,
-        outputs=genomes.outputs,
+        inputs=generation.genomes.inputs,
+        outputs=generation.genomes.outputs,
         next_node=generation.next_node,
-        next_species=species.next_id,
-        threshold=species.threshold,
-        others={name: (other.inputs, other.outputs) for name, other in kept.items()},
-        task=task,
+        next_species=generation.species.next_id,
+        threshold=generation.species.threshold,
+        others={name: (other.inputs, other.outputs) for name, other in others.items()},
+        notes={name: value for name, value in memory.items() if name not in others},
+        config=checkpoint.config,
+        champion=checkpoint.champion_document,
+        champion_generation=champion.generation,
+        champion_score=champion.score,
+        seconds=seconds,
+        steps=steps,
     )
     arrays: dict[str, Any] = {
         "header": np.frombuffer(header.model_dump_json().encode(), np.uint8),
         "founder": generation.founder,
         "parents": generation.parents,
-        **_arrays(genomes, ""),
-        **{f"species_{name}": getattr(species, name) for name in _SPECIES_ARRAYS},
+        **{f"species_{name}": getattr(generation.species, name) for name in _SPECIES_ARRAYS},
     }
-    for name, other in kept.items():
-        arrays |= _arrays(other, f"{name}_")
-    with replacing(path) as partial:
+    for prefix, genomes in {"": generation.genomes, **{f"{name}_": other for name, other in others.items()}}.items():
+        arrays[f"{prefix}start"] = genomes.start
+        arrays |= {f"{prefix}gene_{name}": genomes.genes[name] for name in _GENE_FIELDS}
+    with replacing(checkpoint.path) as partial:
         np.savez(partial, **arrays)
 
 
-def _arrays(genomes: Genomes, prefix: str) -> dict[str, np.ndarray]:
-    return {f"{prefix}start": genomes.start, **{f"{prefix}gene_{name}": genomes.genes[name] for name in _GENE_FIELDS}}
-
-
-def load_checkpoint(path: Path) -> tuple[Generation, dict[str, Any], dict[str, Genomes]]:
+def load_checkpoint(path: Path) -> Checkpoint:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
             assert arrays.zip
@@ -83,22 +118,29 @@ def load_checkpoint(path: Path) -> tuple[Generation, dict[str, Any], dict[str, G
             check_format(document, FORMAT, VERSION, path)
             header = validate(_Header, _migrated(document), path)
             others = {name: _genomes(*shape, arrays, f"{name}_") for name, shape in header.others.items()}
-            return _generation(header, arrays), header.task, others
+            generation = _generation(header, arrays)
+            _require((header.champion_score is None) == (header.generation == 0))
     except InputError:
         raise
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except (*_READING_FAULTS, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
         raise InputError(f"{path} is damaged or is not a checkpoint: {error}") from None
+    champion = Champion(genome_from_document(header.champion, path), header.champion_generation, header.champion_score)
+    state = State(generation, champion, header.seconds, header.steps, header.notes | others)
+    return Checkpoint(path, header.config, header.champion, state)
 
 
 def _migrated(header: dict[str, Any]) -> dict[str, Any]:
-    """The header of any released version, as today's."""
+    """Turn the header of any released version into today's."""
     if header["version"] < 3:
-        # Version 1 has no other networks, and in version 2 they all have the population's inputs.
+        header |= header.pop("task")
+        # Version 1 has no kind and no other networks. In version 2 those all have the population's inputs.
         header["others"] = {name: (header["inputs"], outputs) for name, outputs in header.get("others", {}).items()}
-        if header["task"].get("kind", "volleyball") == "volleyball":
-            header["task"]["config"]["rules"] = "v0"  # there were no other rules
+        header["config"]["kind"] = header.pop("kind", "volleyball")
+        header["notes"] = {"opponent": header.pop("opponent", None)}
+        if header["config"]["kind"] == "volleyball":
+            header["config"]["rules"] = "v0"  # there were no other rules
     return header
 
 
@@ -108,7 +150,7 @@ def _require(condition: Any, otherwise: str = "its arrays contradict each other"
 
 
 def _array(arrays: Mapping[str, np.ndarray], name: str, kind: Any, *shape: int) -> np.ndarray:
-    """Without a shape, it is a list of any length."""
+    """Read one array. Without a shape, it is a list of any length."""
     array = arrays[name].astype(kind, casting="safe")
     _require(array.shape == (shape or (array.size,)), f"{name} has the wrong shape")
     return array
@@ -121,8 +163,9 @@ def _generation(header: _Header, arrays: Mapping[str, np.ndarray]) -> Generation
     _require(np.array_equal(np.unique(index), np.arange(len(ids))))
     _require(target_of(genomes.genes["innovation"]).max() < header.next_node)
     species = Species(index, ids, best_fitness, stale, header.threshold, header.next_species)
-    lineage = _array(arrays, "founder", np.int64, len(index)), _array(arrays, "parents", np.int64, len(index), 2)
-    return Generation(header.seed, header.generation, genomes, species, *lineage, header.next_node)
+    founder = _array(arrays, "founder", np.int64, len(index))
+    parents = _array(arrays, "parents", np.int64, len(index), 2)
+    return Generation(header.seed, header.generation, genomes, species, founder, parents, header.next_node)
 
 
 def _genomes(inputs: int, outputs: int, arrays: Mapping[str, np.ndarray], prefix: str) -> Genomes:
@@ -145,7 +188,7 @@ def _has_sound_values(genes: np.ndarray) -> bool:
 
 
 def _has_sound_structure(genomes: Genomes) -> bool:
-    """The kernels check no bounds, so what they rely on is checked here."""
+    """Check what the kernels rely on, since they check no bounds."""
     innovation, owner, size = genomes.genes["innovation"], genomes.owner, len(genomes)
     from_node = source_of(innovation) >= genomes.inputs
     outputs = genomes.inputs + np.arange(genomes.outputs)

@@ -1,77 +1,126 @@
-"""The settings that every resumable run has, and how presets, files and overrides combine into a config."""
+"""The settings that every run has, and how presets, files and overrides combine into a config."""
 
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import tomli_w
 from pydantic import Field
 
-from slimeneat.errors import InputError
-from slimeneat.files import read_document, validate
-from slimeneat.game.serves import MAX_SEED
-from slimeneat.training.evolution.settings import Evolution
+from slimeneat.errors import InputError, refuse_unused
+from slimeneat.evolution.settings import Evolution
+from slimeneat.files import Model, read_document, validate
+from slimeneat.sims.seeding import MAX_SEED
+from slimeneat.training.checkpoints import Checkpoint
+from slimeneat.training.runs import CONFIG_FILE
 
 LIMITS = ("seconds", "generations")
+Table = dict[str, Any]  # settings as TOML holds them
+AnyConfig = TypeVar("AnyConfig", bound="RunConfig")
 
 
 class RunConfig(Evolution):
+    """A task's config adds its own settings, and fixes `kind`."""
+
+    may_change_on_resume: ClassVar[tuple[str, ...]] = LIMITS
+
+    kind: str = Field(description="the task, which a run records")
     seed: int = Field(default=0, ge=0, le=MAX_SEED, description="decides the whole run")
     seconds: float | None = Field(default=None, gt=0, le=1e9, description="stop after this much training")
     generations: int | None = Field(default=None, ge=1, le=10**9, description="stop after this many generations")
+
+    @property
+    def score_name(self) -> str:
+        """What the champion's score is."""
+        return "score"
+
+    def unused_settings(self) -> dict[str, str]:
+        """Return the keys that change nothing in this config, each with the reason. A last dot means a section."""
+        return {} if self.weight_step.enabled else {"weight_step.": "a run with no weight_step.enabled"}
 
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(exclude_none=True))
 
 
-AnyConfig = TypeVar("AnyConfig", bound=RunConfig)
+def configure(
+    model: type[AnyConfig],
+    defaults: Table,
+    given: Mapping[str, Any],
+    checkpoint: Checkpoint | None = None,
+    file: Path | None = None,
+) -> AnyConfig:
+    """Build a run's config, and refuse any setting that it would ignore.
+
+    Args:
+        model: The task's kind of config.
+        defaults: A preset.
+        given: The user's settings, whose keys may be dotted.
+        checkpoint: A run to continue. Its config replaces `defaults`, and `seconds` means that much more.
+        file: For a new run, a TOML file that lies between `defaults` and `given`.
+    """
+    table = as_table(given)
+    if checkpoint:
+        return _resumed(model, checkpoint, table)
+    from_file = read_config_table(file) if file else {}
+    config = validate(model, layered(layered(defaults, from_file), table), f"config ({file})" if file else "config")
+    is_whole_config = from_file.keys() >= Evolution.model_fields.keys()  # as a run writes it, with every key
+    keys = _dotted_keys(table if is_whole_config else merged(from_file, table))
+    for unused, reason in config.unused_settings().items():
+        refuse_unused([key for key in keys if key.startswith(unused) and not key.endswith(".enabled")], reason)
+    return config
 
 
-def read_preset(file: Traversable) -> dict[str, Any]:
+def _resumed(model: type[AnyConfig], checkpoint: Checkpoint, given: Table) -> AnyConfig:
+    check_kind(model, checkpoint.kind, checkpoint.path.parent)
+    saved = validate(model, checkpoint.config, checkpoint.path)
+    path = checkpoint.path.with_name(CONFIG_FILE)
+    # Resuming would ignore an edit to the file, and then overwrite it.
+    if path.exists() and (key := changed_setting(saved, read_config_table(path), path, model.may_change_on_resume)):
+        raise InputError(f"{path}: {key!r} was edited, but a run's settings are fixed; start a new run with it")
+    if key := changed_setting(saved, given, "config", model.may_change_on_resume):
+        raise InputError(f"a resumed run keeps its settings, so {key!r} cannot change; only its limits may")
+    config = validate(model, layered(saved.model_dump(), given), "config")
+    if given.get("seconds"):
+        return config.model_copy(update={"seconds": checkpoint.state.seconds + given["seconds"]})
+    return config
+
+
+def check_kind(model: type[Model], kind: object, folder: Path) -> None:
+    """Refuse to continue a folder with another command than the one that began it."""
+    if kind != model.model_fields["kind"].default:
+        command = {"volleyball": "train", "env": "train", "sweep": "parity --sweep"}.get(str(kind), f"{kind!s:.20}")
+        how = "evolve(fitness, resume=...)" if kind == "function" else f"slimeneat {command} --resume"
+        raise InputError(f"{folder} is a run of another kind; continue it with: {how}")
+
+
+def changed_setting(config: Model, table: Table, origin: object, exempt: Iterable[str]) -> str | None:
+    """Return the first top-level key, apart from `exempt`, whose value `table` would change."""
+    other = validate(type(config), merged(config.model_dump(), table), origin)
+    return next((key for key, value in config if key not in exempt and getattr(other, key) != value), None)
+
+
+def read_preset(file: Traversable) -> Table:
     return tomllib.loads(file.read_text(encoding="utf-8"))
 
 
-def read_config_table(file: Path) -> dict[str, Any]:
+def read_config_table(file: Path) -> Table:
     return read_document(file, tomllib.loads, "a TOML config")
 
 
-def assemble(
-    model: type[AnyConfig],
-    preset: dict[str, Any],
-    file: Path | None = None,
-    assignments: Iterable[str] = (),
-    **overrides: Any,
-) -> AnyConfig:
-    """Lay a TOML file, then `KEY=VALUE` assignments, then top-level overrides that are not None, over a preset."""
-    table = layered(preset, read_config_table(file)) if file else preset
-    assigned: dict[str, Any] = {}
-    for assignment in assignments:
-        assigned = merged(assigned, _parse_assignment(assignment))
-    assigned = merged(assigned, {key: value for key, value in overrides.items() if value is not None})
-    return validate(model, layered(table, assigned), f"config ({file})" if file else "config")
+def as_table(settings: Mapping[str, Any]) -> Table:
+    """Nest dotted keys."""
+    table: Table = {}
+    for key, value in settings.items():
+        for part in reversed(key.strip().split(".")):
+            value = {part: value}
+        table = merged(table, value)
+    return table
 
 
-def nested(key: str, value: Any) -> dict[str, Any]:
-    """From a dotted key to the table that sets it."""
-    for part in reversed(key.strip().split(".")):
-        value = {part: value}
-    return value
-
-
-def _parse_assignment(assignment: str) -> dict[str, Any]:
-    key, equals, text = assignment.partition("=")
-    if not equals:
-        raise InputError(f"--set takes KEY=VALUE, not {assignment!r}")
-    try:
-        return nested(key, tomllib.loads(f"value = {text}")["value"])
-    except tomllib.TOMLDecodeError:
-        return nested(key, text.strip())  # a bare word, whose quotes the shell has eaten
-
-
-def layered(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
-    """A layer that sets either limit lifts the other."""
+def layered(below: Table, above: Table) -> Table:
+    """Merge two tables. One that sets either limit lifts both limits of those below it."""
     if any(limit in above for limit in LIMITS):
         below = {key: value for key, value in below.items() if key not in LIMITS}
     return merged(below, above)
@@ -81,3 +130,8 @@ def merged(below: Any, above: Any) -> Any:
     if not (isinstance(below, dict) and isinstance(above, dict)):
         return above
     return below | {key: merged(below.get(key), value) for key, value in above.items()}
+
+
+def _dotted_keys(table: Table) -> list[str]:
+    inner = {key: _dotted_keys(value) if isinstance(value, dict) else [""] for key, value in table.items()}
+    return [f"{key}.{rest}".rstrip(".") for key, rests in inner.items() for rest in rests]

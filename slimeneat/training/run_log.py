@@ -3,81 +3,166 @@
 import itertools
 import os
 import re
-from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from slimeneat.files import blaming, write_text
-from slimeneat.networks.files import dump_document
-from slimeneat.training.census import is_due, take_census
-from slimeneat.training.evolution.generation import Generation
-from slimeneat.training.runs import CENSUS_FILE, METRICS_FILE
+import numpy as np
 
-_CHAMPIONS = "champions"
+from slimeneat.evolution.generation import Generation
+from slimeneat.files import Model, blaming, write_text
+from slimeneat.networks.files import CHAMPION_FILE, dump_document
+from slimeneat.networks.genomes import Genomes
+from slimeneat.training.checkpoints import Champion, Checkpoint, State, save_checkpoint
+from slimeneat.training.runs import (
+    CENSUS_FILE,
+    CHAMPIONS_FOLDER,
+    CHECKPOINT_FILE,
+    CONFIG_FILE,
+    METRICS_FILE,
+    champions_of,
+)
+from slimeneat.training.tasks.base import Task
+
+_LINES, _FOUNDERS, _EDGES = 6, 200, 5000  # the most of each that a census keeps
 
 
-def champions_of(folder: Path) -> dict[int, Path]:
-    """A run's champions by the generation that crowned them, oldest first."""
-    return dict(sorted((int(path.stem), path) for path in folder.glob(f"{_CHAMPIONS}/*.json") if path.stem.isdecimal()))
+class Census(Model):
+    """Edges are named by innovation number."""
+
+    generation: int
+    inputs: int
+    outputs: int
+    size: int
+    species: dict[int, int]  # members by species id
+    founders_alive: int
+    founders: dict[int, int]  # descendants by founder, largest line first
+    lines: dict[int, list[int]]  # for the largest lines, the edges that most of their members have
+    edges: dict[int, int]  # carriers of each enabled edge
+    in_degrees: list[int]  # how many nodes have 0, 1, 2, … enabled edges coming in
+
+
+def is_due(generation: int) -> bool:
+    return generation % (1 if generation <= 100 else 10 if generation <= 1000 else 50) == 0
+
+
+def take_census(generation: Generation) -> Census:
+    genomes = generation.genomes
+    founders = _commonest(generation.founder, _FOUNDERS)
+    innovation = genomes.genes["innovation"][genomes.enabled_edge_mask]
+    line = generation.founder[genomes.owner[genomes.enabled_edge_mask]]
+    lines = {
+        founder: [
+            edge for edge, count in _commonest(innovation[line == founder], _EDGES).items() if 2 * count > members
+        ]
+        for founder, members in list(founders.items())[:_LINES]
+    }
+    return Census(
+        generation=generation.number + 1,
+        inputs=genomes.inputs,
+        outputs=genomes.outputs,
+        size=len(genomes),
+        species=dict(zip(generation.species.ids.tolist(), generation.species.sizes().tolist(), strict=True)),
+        founders_alive=len(np.unique(generation.founder)),
+        founders=founders,
+        lines=lines,
+        edges=_commonest(innovation, _EDGES),
+        in_degrees=np.bincount(_in_degrees(genomes)).tolist(),
+    )
+
+
+def _commonest(values: np.ndarray, most: int) -> dict[int, int]:
+    distinct, counts = np.unique(values, return_counts=True)
+    order = np.argsort(-counts, kind="stable")[:most]
+    return dict(zip(distinct[order].tolist(), counts[order].tolist(), strict=True))
+
+
+def _in_degrees(genomes: Genomes) -> np.ndarray:
+    """Count each node's edges, which directly follow its gene."""
+    return np.add.reduceat(genomes.enabled_edge_mask, np.flatnonzero(genomes.node_mask), dtype=np.int64)
+
+
+class Metrics(NamedTuple):
+    """A row of metrics.csv. docs/training.md describes the columns."""
+
+    generation: int
+    seconds: float
+    steps: int
+    steps_per_second: int
+    best_fitness: float
+    mean_fitness: float
+    fresh_score: float | None
+    champion_score: float | None
+    species: int
+    hidden: float
+    edges: float
+
+
+def save_state(task: Task[Any], state: State, folder: Path) -> None:
+    """Write the checkpoint, which holds everything, and then copies for people."""
+    document = task.document(state.champion)
+    save_checkpoint(Checkpoint(folder / CHECKPOINT_FILE, task.config.model_dump(), document, state))
+    write_text(folder / CONFIG_FILE, task.config.to_toml())
+    if state.generation.number:
+        write_text(folder / CHAMPION_FILE, dump_document(document))
+    else:
+        task.write_extra_files(folder)
 
 
 class RunLog:
-    """Flush before each checkpoint. Records past `generations` come from a run that was killed, and are replaced."""
+    """Records a run that goes on from `state`. Whatever its folder holds beyond that is replaced at the first save."""
 
-    def __init__(self, folder: Path, columns: Sequence[str], generations: int) -> None:
+    def __init__(self, task: Task[Any], state: State, folder: Path) -> None:
+        self._task = task
+        self._state = self._saved = state
         self._folder = folder
-        self._metrics, self._census = (_Journal(folder / name, generations) for name in (METRICS_FILE, CENSUS_FILE))
-        self._metrics.pending[0] = ",".join(columns)
-        self._champions: dict[int, Callable[[], dict[str, Any]]] = {}
-        for number, path in champions_of(folder).items():
-            if number > generations:
-                path.unlink()
+        done = state.generation.number
+        self._sizes = {name: _size_through(folder / name, done) for name in (METRICS_FILE, CENSUS_FILE)}
+        self._lines = {METRICS_FILE: [] if self._sizes[METRICS_FILE] else [",".join(Metrics._fields)], CENSUS_FILE: []}
+        self._champions: list[Champion] = []
+        self._outdated = [path for number, path in champions_of(folder).items() if number > state.champion.generation]
 
-    def add(
-        self, played: Generation, metrics: Sequence[Any], new_champion: Callable[[], dict[str, Any]] | None
-    ) -> None:
-        number = played.number + 1
-        cells = (
-            f"{value:.6g}" if isinstance(value, float) else "" if value is None else str(value) for value in metrics
-        )
-        self._metrics.pending[number] = ",".join(cells)
-        if is_due(number):
-            self._census.pending[number] = take_census(played).model_dump_json()
-        if new_champion:
-            self._champions[number] = new_champion
+    def add(self, state: State, metrics: Metrics) -> None:
+        cells = (f"{cell:.6g}" if isinstance(cell, float) else "" if cell is None else str(cell) for cell in metrics)
+        self._lines[METRICS_FILE].append(",".join(cells))
+        if is_due(metrics.generation):
+            self._lines[CENSUS_FILE].append(take_census(self._state.generation).model_dump_json())
+        if state.champion is not self._state.champion:
+            self._champions.append(state.champion)
+        self._state = state
 
-    def flush(self, generation: int) -> None:
-        self._metrics.flush(generation)
-        self._census.flush(generation)
-        for number, document in self._champions.items():
-            if number <= generation:
-                (self._folder / _CHAMPIONS).mkdir(exist_ok=True)
-                write_text(self._folder / _CHAMPIONS / f"{number:06}.json", dump_document(document()))
-        self._champions = {}
+    def save(self) -> None:
+        """Write what has been added, and last the checkpoint, so that a kill can only leave too many records."""
+        if self._state is self._saved:
+            return
+        for name, lines in self._lines.items():
+            with blaming(self._folder / name), (self._folder / name).open("ab") as file:
+                file.truncate(self._sizes[name])
+                written = file.write("".join(f"{line}\n" for line in lines).encode())
+                file.flush()
+                os.fsync(file.fileno())
+            self._sizes[name] += written
+            lines.clear()
+        while self._outdated:
+            self._outdated.pop().unlink(missing_ok=True)
+        while self._champions:
+            self.write_champion(self._champions.pop())
+        save_state(self._task, self._state, self._folder)
+        self._saved = self._state
+
+    def write_champion(self, champion: Champion, *more_names: str) -> None:
+        (self._folder / CHAMPIONS_FOLDER).mkdir(exist_ok=True)
+        for name in (f"{CHAMPIONS_FOLDER}/{champion.generation:06}.json", *more_names):
+            write_text(self._folder / name, dump_document(self._task.document(champion)))
 
 
-class _Journal:
-    """A file of lines, in which a line's first number is its generation. A header has none, and counts as 0."""
+def _size_through(path: Path, generation: int) -> int:
+    """Count the bytes of a file's whole lines up to a generation, which is a line's first number."""
 
-    def __init__(self, path: Path, generations: int) -> None:
-        def is_kept(line: bytes) -> bool:
-            number = re.search(rb"\d+", line)
-            return line.endswith(b"\n") and int(number[0] if number else 0) <= generations
+    def is_kept(line: bytes) -> bool:
+        number = re.search(rb"\d+", line)
+        return line.endswith(b"\n") and int(number[0] if number else 0) <= generation
 
-        self._path, size = path, 0
-        self.pending: dict[int, str] = {}
-        if path.exists():
-            with path.open("rb") as file:
-                size = sum(map(len, itertools.takewhile(is_kept, file)))
-        self._written = (generations if size else -1, size)  # one value, so that Ctrl-C cannot part the two
-
-    def flush(self, generation: int) -> None:
-        last, size = self._written
-        with blaming(self._path), self._path.open("ab") as file:
-            file.truncate(size)
-            size += file.write(
-                "".join(f"{line}\n" for n, line in self.pending.items() if last < n <= generation).encode()
-            )
-            file.flush()
-            os.fsync(file.fileno())
-        self._written, self.pending = (generation, size), {}
+    if not path.exists():
+        return 0
+    with path.open("rb") as file:
+        return sum(map(len, itertools.takewhile(is_kept, file)))

@@ -1,27 +1,39 @@
 """A run folder: claimed by one process at a time, never overwritten, and whole after a kill at any moment."""
 
-from __future__ import annotations
-
 import itertools
+import json
 import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from slimeneat.errors import InputError
-from slimeneat.files import blaming
+from slimeneat.files import blaming, write_text
 
 CHECKPOINT_FILE, CONFIG_FILE, METRICS_FILE = "checkpoint.npz", "config.toml", "metrics.csv"
 CENSUS_FILE, RESULT_FILE, SAMPLE_FILE = "census.jsonl", "result.json", "sample.json"
-TABLE_FILE, PLOT_FILE = "table.md", "plot.png"
+TABLE_FILE, PLOT_FILE, CHAMPIONS_FOLDER = "table.md", "plot.png", "champions"
 _LOCK_FILE, _LEFTOVERS = ".lock", ".partial-*"
 
 
 def unused_folder(parent: Path = Path("runs")) -> Path:
     return next(path for number in itertools.count(1) if not (path := parent / str(number)).exists())
+
+
+def champions_of(folder: Path) -> dict[int, Path]:
+    """Return a run's champions by the generation that they came from, oldest first."""
+    paths = folder.glob(f"{CHAMPIONS_FOLDER}/*.json")
+    return dict(sorted((int(path.stem), path) for path in paths if path.stem.isdecimal()))
+
+
+def write_result(folder: str | PathLike[str] | None, result: dict[str, Any]) -> None:
+    if folder:
+        write_text(Path(folder, RESULT_FILE), json.dumps(result, indent=2) + "\n")
 
 
 def create_run(folder: Path, fill: Callable[[Path], None]) -> None:
@@ -46,11 +58,15 @@ def create_run(folder: Path, fill: Callable[[Path], None]) -> None:
             shutil.rmtree(staging, ignore_errors=True)
 
 
+def vacate(folder: Path) -> None:
+    """Remove the files of a run that has played no generation, so that the folder can be used again."""
+    for name in (CONFIG_FILE, CHECKPOINT_FILE, SAMPLE_FILE):
+        (folder / name).unlink(missing_ok=True)
+
+
 def _check_vacant(folder: Path) -> None:
-    if (folder / CHECKPOINT_FILE).exists():
-        raise InputError(
-            f"{folder} already holds a run; continue it with --resume (in Python, resume=), or choose another folder"
-        )
+    if (folder / CONFIG_FILE).exists():
+        raise InputError(f"{folder} already holds a run; continue it with --resume or resume=, or choose another")
     if any(path.name != _LOCK_FILE and not path.match(_LEFTOVERS) for path in folder.iterdir()):
         raise InputError(f"{folder} is not empty; choose another --out")
 

@@ -1,99 +1,227 @@
-"""Starting, continuing and saving a run of any task."""
+"""The generation loop of every task: limits, signals, saving and resuming."""
 
-import time
-from collections.abc import Callable, Generator
-from contextlib import closing
-from dataclasses import replace
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
-from slimeneat.compute.device import CPU, Backend
+import numpy as np
+
+from slimeneat.compute.jit import clock
 from slimeneat.errors import InputError
-from slimeneat.files import validate
-from slimeneat.training.config import LIMITS, RunConfig, merged, read_config_table
-from slimeneat.training.run_log import RunLog
-from slimeneat.training.runs import CHECKPOINT_FILE, CONFIG_FILE, claim, create_run
-from slimeneat.training.state import Metrics, Saved, State
+from slimeneat.networks.files import CHAMPION_FILE
+from slimeneat.networks.genomes import Genomes
+from slimeneat.networks.network import Network, NetworkBatch
+from slimeneat.training.checkpoints import Checkpoint, State, load_checkpoint
+from slimeneat.training.run_log import Metrics, RunLog, save_state
+from slimeneat.training.runs import CHECKPOINT_FILE, claim, create_run, vacate, write_result
+from slimeneat.training.tasks.base import Scored, Task
 
 _SAVE_EVERY = 2.0  # seconds of work that a kill can cost
 
-AnyState = TypeVar("AnyState", bound=State[Any])
-Observer = Callable[[AnyState, Metrics], object]  # a result of True stops the run
-Steps = Generator[tuple[AnyState, Metrics], None, None]
+AnyTask = TypeVar("AnyTask", bound=Task[Any])
+Folder = str | PathLike[str] | None
 
 
-def train(
-    state: AnyState, folder: Path | None, backend: Backend = CPU, observe: Observer[AnyState] | None = None
-) -> AnyState:
-    """Train in a new run folder, or in memory. Any exception, Ctrl-C included, saves the last whole generation."""
-    if folder is None:
-        return _run(state, _generations(state, backend), observe)
-    create_run(folder, state.save)
-    with claim(folder):
-        return _run(state, _recorded(state, folder, backend), observe)
+@dataclass(frozen=True)
+class Result:
+    """A run so far."""
+
+    fitness: float  # the score that made `network` champion
+    solved: bool  # whether that reaches the goal
+    generations: int
+    seconds: float
+    stopped_by: str | None  # "goal", "generations", "seconds", "callback" or "signal"; None while it goes on
+    metrics: Metrics | None  # the last generation's, if this call played one
+    _genome: Genomes = field(repr=False)
+    _sections: dict[str, Any] = field(repr=False)
+
+    @cached_property
+    def network(self) -> Network:
+        """The champion."""
+        return Network(NetworkBatch(self._genome), 0, self._sections)
 
 
-def resume(
-    folder: Path,
-    restore: Callable[[Saved], AnyState],
-    backend: Backend = CPU,
-    observe: Observer[AnyState] | None = None,
-    *,
-    seconds: float | None = None,
-    generations: int | None = None,
-) -> AnyState:
-    """Go on for `seconds` more, or to a total of `generations`, or else to the run's own limit."""
-    if not (folder / CHECKPOINT_FILE).exists():
-        raise InputError(f"{folder} is not a run folder: it has no {CHECKPOINT_FILE}")
-    with claim(folder):
-        state = restore(Saved.read(folder))
-        _refuse_edited_config(folder / CONFIG_FILE, state.config)
-        if seconds is not None or generations is not None:
-            limits = {"seconds": seconds and state.seconds + seconds, "generations": generations}
-            state = replace(state, config=validate(type(state.config), state.config.model_dump() | limits, "config"))
-        return _run(state, _recorded(state, folder, backend), observe)
+class Trainer(Generic[AnyTask]):
+    """Evolves a task's population. `state` is replaced only by a whole generation, so it is always fit to save."""
+
+    def __init__(self, task: AnyTask, checkpoint: Checkpoint | None = None) -> None:
+        if checkpoint:
+            task.check(checkpoint)
+        self.task = task
+        self.state = checkpoint.state if checkpoint else task.first_state()
+        self.champion = self.state.champion  # and at the end of a run, the winner of its closing challenge
+        self.metrics: Metrics | None = None
+        self._stop: str | None = None
+        self._signal: int | None = None
+        self._handlers: dict[int, Any] = {}  # those that ours stand in for
+        self._is_interruptible = False
+
+    def step(self) -> Metrics:
+        """Play one generation and breed the next."""
+        return self.tell(self.task.fitness(self.ask()))
+
+    def ask(self) -> Any:
+        """Begin a generation, and return its candidates."""
+        self._started = clock()
+        self.task.begin(self.state)
+        self._candidates = self.task.ask()
+        return self._candidates
+
+    def tell(self, candidate_fitness: np.ndarray) -> Metrics:
+        """End the generation: learn, breed, and see whether it has a new champion."""
+        task, state = self.task, self.state
+        genomes, fitness = task.learner.tell(candidate_fitness)
+        fitness = fitness - task.size_penalty * genomes.complexity()
+        following, leaders = task.breed(replace(state.generation, genomes=genomes), fitness)
+        scored = Scored(self._candidates, candidate_fitness, genomes, fitness, leaders)
+        self._candidates = None  # they can be many times the population
+        champion, fresh_score = task.validate(state.champion, scored)
+        self._is_interruptible = False  # from here to the end of any save, so that the state and the log agree
+        seconds = max(clock() - self._started, 1e-9)  # another thread's compiling can set the clock back
+        self.champion = champion
+        self.state = State(following, champion, state.seconds + seconds, state.steps + task.steps, task.memory)
+        self.metrics = Metrics(
+            generation=following.number,
+            seconds=self.state.seconds,
+            steps=self.state.steps,
+            steps_per_second=round(task.steps / seconds),
+            best_fitness=float(fitness.max()),
+            mean_fitness=float(fitness.mean()),
+            fresh_score=fresh_score,
+            champion_score=self.champion.score,
+            species=len(state.generation.species),
+            hidden=float(genomes.hidden_counts().mean()),
+            edges=float(genomes.edge_counts().mean()),
+        )
+        return self.metrics
+
+    @property
+    def stopped_by(self) -> str | None:
+        """Why the run should stop, if it should."""
+        config = self.task.config
+        reached = {
+            "goal": self.task.is_solved(self.champion),
+            "generations": config.generations and self.state.generation.number >= config.generations,
+            "seconds": config.seconds and self.state.seconds >= config.seconds,
+        }
+        return next((limit for limit, is_reached in reached.items() if is_reached), self._stop)
+
+    def result(self) -> Result:
+        if self.champion.score is None:
+            raise InputError("no network has a fitness yet")
+        return Result(
+            fitness=self.champion.score,
+            solved=self.task.is_solved(self.champion),
+            generations=self.state.generation.number,
+            seconds=self.state.seconds,
+            stopped_by=self.stopped_by,
+            metrics=self.metrics,
+            _genome=self.champion.genome,
+            _sections=self.task.file_sections,
+        )
+
+    def run(self, folder: Path | None = None, observe: Callable[[Any], object] | None = None) -> None:
+        """Train until a limit, or until `observe(trainer)` returns True. `folder` is a run folder that is claimed.
+
+        Ctrl-C or SIGTERM saves the last whole generation, as any exception does, and then takes its usual course.
+        """
+        self._folder = folder
+        log = RunLog(self.task, self.state, folder) if folder else None
+        try:
+            self._loop(log, observe)
+        except KeyboardInterrupt:
+            if not self._signal:
+                raise
+        finally:
+            for number, handler in self._handlers.items():
+                signal.signal(number, handler)
+        self.task.begin(self.state)
+        self.champion = self.task.finish(self.state.champion)
+        if log and self.champion is not self.state.champion:
+            log.write_champion(self.champion, CHAMPION_FILE)
+        if self._signal:
+            signal.raise_signal(self._signal)
+
+    def conclude(self, figures: dict[str, Any]) -> dict[str, Any]:
+        """Add the run's own figures to a task's final ones, and write them to its folder, if it has one."""
+        figures |= {"generations": self.state.generation.number, "seconds": self.state.seconds}
+        figures["stopped_by"] = self.stopped_by
+        write_result(self._folder, figures)
+        return figures
+
+    def _loop(self, log: RunLog | None, observe: Callable[[Any], object] | None) -> None:
+        saved_at = float("-inf")
+        try:
+            while not self.stopped_by:
+                self._is_interruptible = True
+                metrics = self.step()
+                if log:
+                    self._handlers = self._handlers or self._catch_signals()  # until now, nothing was unsaved
+                    log.add(self.state, metrics)
+                if log and clock() - saved_at > _SAVE_EVERY:
+                    log.save()
+                    saved_at = clock()
+                self._is_interruptible = True
+                reply = observe and observe(self)
+                if isinstance(reply, bool | np.bool_) and reply:  # not the count that `file.write` returns
+                    self._stop = "callback"
+        finally:
+            self._is_interruptible = False
+            if log:
+                log.save()
+
+    def _catch_signals(self) -> dict[int, Any]:
+        """Install handlers that break off a generation but never a save. Return those that they replace."""
+
+        def stop(number: int, _: object) -> None:
+            is_first = not self._signal
+            self._signal = number
+            self._stop = "signal"
+            if is_first and self._is_interruptible:
+                raise KeyboardInterrupt
+
+        if threading.current_thread() is not threading.main_thread():
+            return {}
+        numbers = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) not in (None, signal.SIG_IGN)]
+        return {number: signal.signal(number, stop) for number in numbers}
 
 
-def _refuse_edited_config(path: Path, config: RunConfig) -> None:
-    """Resuming would ignore the edit and then overwrite it. A setting that the file leaves out is not an edit."""
-    if path.exists():
-        on_disk = validate(type(config), merged(config.model_dump(), read_config_table(path)), path)
-        for key in type(config).model_fields:
-            if key not in LIMITS and getattr(on_disk, key) != getattr(config, key):
-                raise InputError(f"{path}: {key!r} was edited, but a run's settings are fixed; start a new run with it")
+def reporting_to(callback: Callable[[Result], object] | None) -> Callable[[Trainer[Any]], object] | None:
+    """Adapt a user's callback to `run_task`."""
+    return callback and (lambda trainer: callback(trainer.result()))
 
 
-def _run(state: AnyState, steps: Steps[AnyState], observe: Observer[AnyState] | None) -> AnyState:
-    with closing(steps):
-        for state, metrics in steps:
-            if observe and observe(state, metrics) is True:
-                break
-    return state
-
-
-def _generations(state: AnyState, backend: Backend) -> Steps[AnyState]:
-    if not state.is_finished:
-        state.rehearse(backend)
-    while not state.is_finished:
-        state, metrics = state.advance(backend)
-        yield state, metrics
-
-
-def _recorded(state: AnyState, folder: Path, backend: Backend) -> Steps[AnyState]:
-    log, saved_at = RunLog(folder, Metrics._fields, state.generation.number), float("-inf")
-
-    def save() -> None:
-        log.flush(state.generation.number)
-        state.save(folder)
-
-    try:
-        for following, metrics in _generations(state, backend):
-            crowned = following.champion is not state.champion
-            log.add(state.generation, metrics, following.champion_document if crowned else None)
-            state = following
-            yield state, metrics
-            if time.monotonic() - saved_at > _SAVE_EVERY:
-                save()
-                saved_at = time.monotonic()
-    finally:
-        save()
+def run_task(
+    make_task: Callable[[Checkpoint | None], AnyTask],
+    out: Folder = None,
+    resume: Folder = None,
+    observe: Callable[[Trainer[AnyTask]], object] | None = None,
+) -> Trainer[AnyTask]:
+    """Train in memory, in the new folder `out`, or on from the checkpoint in `resume`, which `make_task` is given."""
+    if out and resume:
+        raise InputError("a resumed run keeps its settings and folder; only its limits may change")
+    folder = Path(name) if (name := out or resume) else None
+    with ExitStack() as stack:
+        checkpoint = None
+        if resume:
+            if not Path(resume, CHECKPOINT_FILE).exists():
+                raise InputError(f"{resume} is not a run folder: it has no {CHECKPOINT_FILE}")
+            stack.enter_context(claim(Path(resume)))
+            checkpoint = load_checkpoint(Path(resume, CHECKPOINT_FILE))
+        trainer = Trainer(stack.enter_context(closing(make_task(checkpoint))), checkpoint)
+        if out:
+            create_run(Path(out), partial(save_state, trainer.task, trainer.state))
+            stack.enter_context(claim(Path(out)))
+        try:
+            trainer.run(folder, observe)
+        except Exception:
+            if out and not trainer.state.generation.number:
+                vacate(Path(out))
+            raise
+    return trainer

@@ -1,14 +1,15 @@
 import json
+import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import slimeneat
-from slimeneat.agents.agent import NetworkAgent
 from slimeneat.agents.evaluation import evaluate
-from slimeneat.agents.files import document_from_player, player_from_document
-from slimeneat.game.baseline import BIAS, WEIGHT
-from slimeneat.game.players import NEVER, Controls, Players, Trigger
+from slimeneat.sims.catalog import policy_from_document
+from slimeneat.sims.policy import Readout
+from slimeneat.sims.volleyball.agents import BIAS, NEVER, WEIGHT
 from tests.builders import Wrapped, chaser
 from tests.references import random_graph
 
@@ -37,9 +38,19 @@ def test_a_layered_file_reads_state_and_presses_above_zero(tmp_path):
     assert np.array_equal([agent.act(state) for state in STATES[:300]], STATES[:300] @ weight > 0)
 
 
-def test_controls_survive_the_file():
-    controls = Controls(("landing_dx",), (Trigger(2, -1, 0.5), Trigger(0, 1, -0.25), NEVER))
-    assert player_from_document(document_from_player(Players(chaser().genomes, controls)), "test").controls == controls
+def test_features_and_readouts_survive_the_file():
+    policy = replace(chaser(), readouts=(Readout(2, -1, 0.5), Readout(0, 1, -0.25), NEVER))
+    read = policy_from_document(policy.document(), "test")
+    assert (read.features, read.readouts) == (("landing_dx",), policy.readouts)
+
+
+def test_a_pickled_agent_goes_on_in_another_process(python, tmp_path):
+    agent = slimeneat.load_agent("baseline")
+    for state in STATES[:5]:
+        agent.act(state)
+    (tmp_path / "agent.pickle").write_bytes(pickle.dumps((agent, STATES[5:50])))
+    program = "import pickle; a, s = pickle.load(open('agent.pickle', 'rb')); print([a.act(x).tolist() for x in s])"
+    assert python(program) == str([agent.act(state).tolist() for state in STATES[5:50]])
 
 
 @pytest.mark.parametrize(
@@ -54,7 +65,7 @@ def test_controls_survive_the_file():
 )
 def test_a_faulty_player_section_is_refused(section, cause):
     with pytest.raises(slimeneat.InputError, match=cause):
-        player_from_document(random_graph(np.random.default_rng(0)) | {"player": section}, "test")
+        policy_from_document(random_graph(np.random.default_rng(0)) | {"player": section}, "test")
 
 
 @pytest.mark.parametrize("state", [[0.0] * 11, [np.nan] * 12, [[0.0] * 12]])
@@ -64,7 +75,7 @@ def test_a_bad_state_is_refused(state):
 
 
 def test_python_objects_score_exactly_as_the_kernel_does():
-    agent, opponent = NetworkAgent(chaser()), slimeneat.load_agent("baseline")
+    agent, opponent = chaser(), slimeneat.load_agent("baseline")
     results = [
         evaluate(right, left, games=4, seed=9)
         for right, left in ((agent, opponent), (Wrapped(agent), opponent), (agent, Wrapped(opponent)))

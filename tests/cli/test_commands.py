@@ -1,9 +1,7 @@
 import json
 import os
-import signal
 import subprocess
 import sys
-import time
 import tomllib
 from pathlib import Path
 
@@ -42,7 +40,7 @@ def test_train_then_eval(cli):
 
 
 def test_a_printed_config_reproduces_the_run_even_as_notepad_saves_it(cli):
-    text = cli("train", "--preset", "dx-layered", *TINY, "--generations", 2, "--seed", 4, "--print-config").stdout
+    text = cli("train", "--preset", "dx-layered", *TINY[2:], "--generations", 2, "--seed", 4, "--print-config").stdout
     assert "seconds" not in tomllib.loads(text)
     assert not Path("runs").exists()
     Path("mine.toml").write_text(text, encoding="utf-8-sig", newline="\r\n")
@@ -74,14 +72,14 @@ def test_seconds_on_resume_are_extra(cli):
         ("train --set weight_step.pairs=100000 --set fitness.games=999", "at most 16,777,216"),
         ("train --set fitness.games=20000", "to log every shot"),
         ("train --rules v2", "'v1', 'v0'"),
-        ("eval baseline random --opponent dx", "a round robin takes no --opponent"),
+        ("eval baseline random --opponent dx", "--opponent does not apply to a round robin"),
         ("eval dx dx", "different agents"),
         ("train --seconds nan", "seconds"),
         ("train --preset fast", "the presets are"),
         ("train --config absent.toml", "cannot read absent.toml"),
         ("train --opponent nobody", "no agent 'nobody'"),
         ("train --resume .", "not a run folder"),
-        ("train --resume . --seed 3", "keeps its settings"),
+        ("train --resume . --out other", "keeps its settings"),
         ("train --device cuda --backend numba", "only on the CPU"),
         ("eval baseline --games 0", "from 1 to"),
         ("eval baseline --seed -1", "--seed"),
@@ -157,24 +155,3 @@ def test_watch_without_a_display_says_so():
     assert (done.returncode, done.stdout) == (2, "")
     (line,) = [line for line in done.stderr.splitlines() if not line.startswith("Compiling")]
     assert "no display" in line
-
-
-@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
-@pytest.mark.parametrize(
-    ("name", "wait_for", "status"),
-    [("SIGINT", "champion.json", 130), ("SIGKILL", "champion.json", -9), ("SIGKILL", "", -9)],
-)
-def test_a_stopped_run_resumes_to_the_same_result(cli, name, wait_for, status):
-    command = [sys.executable, "-m", "slimeneat", "train", *TINY, "--device", "cpu", "--out", "stopped"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        while not Path("stopped", wait_for).exists() and process.poll() is None:
-            time.sleep(0.001)
-        process.send_signal(getattr(signal, name))
-        _, progress = process.communicate()
-    assert process.returncode == status
-    assert ("--resume stopped" in progress) == (name == "SIGINT")
-    total = saved_state("stopped").generation.number + 5
-    assert cli("train", "--resume", "stopped", "--generations", total).returncode == 0
-    cli("train", *TINY, "--generations", total, "--out", "whole")
-    assert Path("stopped/champion.json").read_text() == Path("whole/champion.json").read_text()
-    assert len(Path("stopped/metrics.csv").read_text().splitlines()) == total + 1

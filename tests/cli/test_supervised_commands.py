@@ -99,7 +99,7 @@ def test_parity_then_predict(cli, refusal):
     write("x2,x1,x0\n0,0,0\n1,0,0\n1,1,0\n1,1,1\n")
     assert cli("predict", "run", "data.csv").stdout.split() == ["prediction", "0", "1", "0", "1"]
     assert "not a volleyball player" in refusal("eval", "run")
-    assert "not empty" in refusal("parity", "--bits", 3, "--out", "run")
+    assert "already holds a run" in refusal("parity", "--bits", 3, "--out", "run")
     assert "from 2 to 16" in refusal("parity", "--bits", 40)
 
 

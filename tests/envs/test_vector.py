@@ -11,7 +11,6 @@ from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 import slimeneat
-from slimeneat.agents.agent import NetworkAgent
 from tests.builders import Script, Wrapped, chaser
 
 ID = "slimeneat/SlimeVolley-v1"
@@ -19,7 +18,7 @@ ID = "slimeneat/SlimeVolley-v1"
 
 def pair(count, mode=AutoresetMode.NEXT_STEP, **settings):
     native = gymnasium.make_vec(ID, count, autoreset_mode=mode, **settings)
-    assert type(native).__name__ == "SlimeVolleyVectorEnv"
+    assert type(native).__name__ == "SimVectorEnv"
     return native, gymnasium.make_vec(ID, count, "sync", {"autoreset_mode": mode}, **settings)
 
 
@@ -57,13 +56,25 @@ def test_the_native_env_equals_sync_vector_env(mode, count, settings):
 def test_opponents_change_between_games_as_in_single_envs(mode):
     native, sync = envs = pair(34, mode, opponent="random")
     both(envs, "reset", seed=0, options={"serves": [[15, 10]]})
-    changes = {100: NetworkAgent(chaser()), 700: Wrapped(slimeneat.load_agent("baseline")), 900: "baseline"}
+    changes = {100: chaser(), 700: Wrapped(slimeneat.load_agent("baseline")), 900: "baseline"}
     for step, actions in enumerate(np.random.default_rng(0).integers(2, size=(1500, 34, 3))):
         both(envs, "step", actions)
         if step in changes:
             native.set_opponent(changes[step])
             for env in sync.envs:
                 env.unwrapped.set_opponent(copy.deepcopy(changes[step]))
+
+
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+def test_a_one_player_sims_native_env_equals_sync_vector_env(mode):
+    name = "slimeneat/CartPole-v1"
+    envs = (
+        gymnasium.make_vec(name, 35, autoreset_mode=mode),
+        gymnasium.make_vec(name, 35, "sync", {"autoreset_mode": mode}),
+    )
+    both(envs, "reset", seed=7)
+    ends = sum(both(envs, "step", actions)[2].sum() for actions in np.random.default_rng(0).integers(2, size=(80, 35)))
+    assert ends > 35
 
 
 def test_misuse_is_refused():
@@ -148,11 +159,10 @@ def test_the_sb3_adapter_equals_dummy_vec_env():
 
 def test_subprocess_envs_work_after_training_in_the_same_process(python):
     program = f"""
-import pathlib, gymnasium, numpy, slimeneat
+import gymnasium, numpy, slimeneat
 from stable_baselines3.common.vec_env import SubprocVecEnv
-from slimeneat.training import tasks, trainer
 
-trainer.train(tasks.initial(tasks.configure(None, "cpu", generations=1)), pathlib.Path("run"))
+slimeneat.train(generations=1, out="run")
 actions, native = numpy.ones((2, 3), numpy.int8), gymnasium.make_vec("{ID}", 2)
 forked = gymnasium.make_vec("{ID}", 2, "async")
 spawned = SubprocVecEnv([lambda: gymnasium.make("slimeneat:{ID}")] * 2)

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from slimeneat.backends.cpu import CPU
 from slimeneat.networks.compiler import compile_genomes
 from slimeneat.networks.network import NetworkBatch
+from slimeneat.networks.rows import Rows
 from tests.builders import population_of
 from tests.references import ACTIVATIONS, network_outputs, random_graph
 
@@ -13,16 +15,16 @@ BOUNDED = ("tanh", "sigmoid", "gauss", "sin", "clamped")
 
 def run(backend, documents, sequence):
     """`sequence` is (steps, rows, inputs). Returns (networks, steps, rows, outputs)."""
-    if backend.name == "numba":
+    if backend == CPU:
         return np.array([list(map(network.activate, sequence)) for network in NetworkBatch(population_of(documents))])
     import torch
 
-    from slimeneat.networks.torch_step import TorchNetworks
+    from slimeneat.networks.torch_networks import TorchNetworks
 
     model, outputs = TorchNetworks(compile_genomes(population_of(documents)), backend.device), []
     values = model.zeros(sequence.shape[1])
     for rows in torch.tensor(sequence, dtype=torch.float32, device=backend.device):
-        values = model.step(values, rows.T[:, None].expand(-1, len(documents), -1))
+        values = model.step(values, rows.T[:, None].expand(-1, len(documents), -1), model.levels())
         outputs.append(model.outputs(values))
     return torch.stack(outputs).permute(2, 0, 3, 1).cpu().numpy()
 
@@ -71,7 +73,7 @@ def test_padding_never_changes_an_output(backend):
     small, large = random_graph(rng, hidden=2, activations=BOUNDED), random_graph(rng, hidden=60)
     sequence = rng.uniform(-1, 1, (3, 5, 4))
     alone, padded = run(backend, [small], sequence)[0], run(backend, [large, small], sequence)[1]
-    np.testing.assert_allclose(padded, alone, rtol=0, atol=0 if backend.name == "numba" else 1e-5)
+    np.testing.assert_allclose(padded, alone, rtol=0, atol=0 if backend == CPU else 1e-5)
 
 
 @pytest.mark.parametrize("fan_in", [0, 1, 4, 9])
@@ -87,12 +89,12 @@ def test_dense_layers_match_the_reference_and_shortcuts_change_no_bit(backend, f
     sequence = rng.uniform(-1, 1, (4, 3, 4))
     outputs = run(backend, [document], sequence)
     np.testing.assert_allclose(outputs, expected([document], sequence), atol=1e-4)
-    if backend.name == "numba":
-        batch = NetworkBatch(population_of([document]))
-        nodes = batch._program[1]
-        assert nodes["shortcut"].any()
-        nodes["shortcut"] = 0
-        assert np.array_equal(list(map(batch[0].activate, sequence)), outputs[0])
+    if backend == CPU:
+        networks, rows = compile_genomes(population_of([document])), Rows(sequence, None, classify=False)
+        with_shortcuts = rows.outputs(networks, 1)
+        assert networks.nodes["shortcut"].any()
+        networks.nodes["shortcut"] = 0
+        assert np.array_equal(rows.outputs(networks, 1), with_shortcuts)
 
 
 def test_runaway_loops_stay_finite(backend):
@@ -104,7 +106,7 @@ def test_runaway_loops_stay_finite(backend):
 def test_gradients_match_finite_differences_of_the_reference(torch_backend):
     import torch
 
-    from slimeneat.networks.torch_step import TorchNetworks
+    from slimeneat.networks.torch_networks import TorchNetworks
 
     rng = np.random.default_rng(2)
     documents = [random_graph(rng, hidden=hidden, activations=("tanh", "sigmoid", "sin")) for hidden in (1, 6)]
@@ -113,7 +115,7 @@ def test_gradients_match_finite_differences_of_the_reference(torch_backend):
     model.weight.requires_grad_(), model.bias.requires_grad_()
     values = model.zeros(1)
     for row in torch.tensor(sequence, dtype=torch.float32, device=torch_backend.device):
-        values = model.step(values, row.T[:, None].expand(-1, 2, -1))
+        values = model.step(values, row.T[:, None].expand(-1, 2, -1), model.levels())
     model.outputs(values).sum().backward()
 
     for index, document in enumerate(documents):

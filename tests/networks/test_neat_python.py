@@ -17,7 +17,7 @@ def evolved(folder, recurrent, activations=SUPPORTED, aggregations="sum mean", i
     """The last generation of a run that imitates a smooth function, with much churn in structure."""
     from neat.export import export_network_json
 
-    from slimeneat.training.supervised.arms import neat_config
+    from slimeneat.studies.compare.arms import neat_config
 
     changes = {
         "num_outputs": outputs,

@@ -7,8 +7,8 @@ import pytest
 
 import slimeneat
 from slimeneat import InputError
-from slimeneat.agents.loading import agent_file, load_player
 from slimeneat.networks.network import NetworkBatch
+from slimeneat.sims.catalog import SHIPPED_AGENTS
 from tests.builders import population_of
 from tests.references import network_outputs, random_graph
 
@@ -56,8 +56,8 @@ def test_a_torch_module_trains():
 
 
 def test_a_loaded_agent_is_saved_with_its_features(tmp_path):
-    slimeneat.load_network(agent_file("dx")).save(tmp_path / "copy.json")
-    assert load_player(tmp_path / "copy.json").controls == load_player("dx").controls
+    slimeneat.load_network(SHIPPED_AGENTS["dx"]).save(tmp_path / "copy.json")
+    assert slimeneat.load_agent(tmp_path / "copy.json").document() == slimeneat.load_agent("dx").document()
 
 
 @pytest.mark.parametrize("note", ["env", "model", "network_type"])

@@ -9,20 +9,23 @@ import pygame
 import pytest
 
 import slimeneat
-from slimeneat.agents.agent import NetworkAgent
-from slimeneat.game.drawing import NIGHT
-from slimeneat.game.window import Window
-from slimeneat.replays.human import Play
+from slimeneat.envs.window import Window
 from slimeneat.replays.painter import Painter, picture_size
 from slimeneat.replays.replay import Replay, record, replay_from_document
-from slimeneat.replays.viewer import Viewer
-from tests.builders import chaser
+from slimeneat.replays.viewer import Play, Viewer
+from slimeneat.sims.volleyball.drawing import NIGHT
+from slimeneat.sims.volleyball.sim import Volleyball
+from tests.builders import VOLLEYBALL, chaser
 
 SIZE = (960, 764)
 
 
 def game(seed=0, steps=300):
-    return record(NetworkAgent(chaser()), slimeneat.load_agent("baseline"), ("chaser", "baseline"), seed, steps)
+    return record(VOLLEYBALL, (chaser(), slimeneat.load_agent("baseline")), ("chaser", "baseline"), seed, steps)
+
+
+def game_of(names, seed=0, steps=3000, rules="v1"):
+    return record(Volleyball(rules), list(map(slimeneat.load_agent, names)), names, seed, steps)
 
 
 def key(code, kind=pygame.KEYDOWN):
@@ -100,7 +103,7 @@ def test_any_window_size_is_drawn(size):
 
 @pytest.mark.parametrize("names", [("squeeze", "baseline"), ("baseline", "squeeze")])
 def test_a_point_won_through_the_net_is_captioned(names):
-    replay = record(*map(slimeneat.load_agent, names), names, seed=0)
+    replay = game_of(names, rules="v0")
     points = np.flatnonzero(np.diff(replay.scenes[:, 6 + names.index("squeeze")])) + 1
     assert len(replay.points_through_the_net) >= 3
     assert set(replay.points_through_the_net) <= set(points)
@@ -179,7 +182,7 @@ def test_closing_the_window_ends_cleanly(cli, monkeypatch, command, closing):
 def test_a_replay_file_holds_the_game_and_is_never_overwritten(cli, refusal):
     assert cli("watch", "random", "--seed", 3, "--save", "game.json").returncode == 0
     saved = replay_from_document(json.loads(Path("game.json").read_text()), "test")
-    live = record(*map(slimeneat.load_agent, ("random", "baseline")), ("", ""), seed=3)
+    live = game_of(("random", "baseline"), seed=3)
     assert (saved.right_name, saved.left_name) == ("random", "baseline")
     np.testing.assert_allclose(saved.scenes, live.scenes, atol=0.0051)
     cli("watch", "game.json", "--save", "again.json")
@@ -209,7 +212,7 @@ def test_a_video_shows_the_game(cli, name, width):
 
     assert cli("watch", "baseline", "--steps", 50, "--save", name).returncode == 0
     subprocess.run([get_ffmpeg_exe(), "-v", "error", "-i", name, "-fps_mode", "passthrough", "%02d.png"], check=True)
-    replay = record(*map(slimeneat.load_agent, ("baseline", "baseline")), ("baseline", "baseline"), 0, 50)
+    replay = game_of(("baseline", "baseline"), steps=50)
     wanted = picture(lambda surface: Painter().paint(surface, replay, 50), picture_size(width, True))
     last, first = (np.abs(cv2.imread(frame)[..., ::-1] - wanted.astype(int)).mean() for frame in ("51.png", "01.png"))
     assert len(list(Path().glob("*.png"))) == 51

@@ -1,24 +1,21 @@
 import numpy as np
 import pytest
 
-from slimeneat.agents.loading import load_player
-from slimeneat.compute.device import CPU
-from slimeneat.game.rollout import play_and_log
-from slimeneat.game.serves import serve_table
-from slimeneat.game.shots import OUTCOME, UNDECIDED, Shots
+from slimeneat import load_agent
 from slimeneat.networks.files import document_from_genome
-from slimeneat.training.volleyball.shot_values import expected_points, fitted, new_shot_model, shot_values
-from tests.builders import assert_same
+from slimeneat.sims.results import Log
+from slimeneat.sims.volleyball.sim import UNDECIDED
+from slimeneat.training.tasks.volleyball.shot_values import OUTCOME, expected_points, fitted, new_model, shot_values
+from tests.builders import assert_same, play, serves
 
 
 def champions_shots(seed, games=1024):
-    serves = serve_table(seed, np.arange(games))
-    return play_and_log(load_player("champion"), load_player("baseline"), serves, 1000, "v1", CPU, 25)[1].rows
+    return play(load_agent("champion"), load_agent("baseline"), serves(seed, games), 1000, log_capacity=25).log.entries
 
 
 def trained_on(shots, rounds):
     rng = np.random.default_rng(0)
-    model = new_shot_model(rng)
+    model = new_model(rng)
     for _ in range(rounds):
         model = fitted(model, shots, rng)
     return model
@@ -43,14 +40,14 @@ def test_on_fresh_games_the_values_keep_the_mean_of_the_points_and_lose_most_of_
 
 
 def test_each_player_is_credited_with_its_own_shots():
-    shots, model = champions_shots(0, 8)[:7], new_shot_model(np.random.default_rng(0))
+    shots, model = champions_shots(0, 8)[:7], new_model(np.random.default_rng(0))
     values = shot_values(model, shots)
-    points = expected_points(model, Shots(np.array([3, 0, 4, 0]), shots))
+    points = expected_points(model, Log(np.array([3, 0, 4, 0]), shots))
     assert points == pytest.approx([values[:3].sum(), 0, values[3:].sum(), 0])
 
 
 def test_a_generation_with_no_shots_teaches_nothing():
     rng, nothing = np.random.default_rng(0), np.empty((0, 9), np.float32)
-    model = new_shot_model(rng)
+    model = new_model(rng)
     assert_same(document_from_genome(fitted(model, nothing, rng)), document_from_genome(model))
-    assert expected_points(model, Shots(np.zeros(2, int), nothing)).tolist() == [0, 0]
+    assert expected_points(model, Log(np.zeros(2, int), nothing)).tolist() == [0, 0]

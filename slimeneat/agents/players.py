@@ -1,0 +1,110 @@
+"""Agents of any kind, choosing one player's actions in a stepper's episodes."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from slimeneat.agents.loading import Agent
+from slimeneat.backends.stepper import RUNNING, Stepper
+from slimeneat.compute.lanes import WIDTH, zeroed_rows
+from slimeneat.compute.tracing import HoldsAddresses
+from slimeneat.errors import InputError
+from slimeneat.sims import episode
+from slimeneat.sims.base import Sim
+from slimeneat.sims.policy import Policy
+
+_DOUBLE = np.dtype(np.float64)
+
+
+def as_numbers(action: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """Return one or more actions as a float64 array, if they have the right shape."""
+    try:
+        numbers = np.asarray(action, _DOUBLE)
+    except (TypeError, ValueError):
+        raise InputError(f"an action should be numbers of shape {shape}, not {action!r:.60}") from None
+    if numbers.shape != shape:
+        raise InputError(f"an action should have shape {shape}, not {numbers.shape}")
+    return numbers
+
+
+class NetworkPlayer(HoldsAddresses):
+    """One network, which runs inside the stepper's kernels with a separate memory for each place."""
+
+    def __init__(self, policy: Policy, stepper: Stepper, player: int) -> None:
+        self._policy = policy
+        self._stepper = stepper
+        self._player = player
+        self.activations = zeroed_rows(len(stepper.blocks), policy.networks.slots)
+
+    @cached_property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return self.activations, *self._policy.arrays(self._stepper.sim, self._player)
+
+    def reset(self, which: np.ndarray) -> None:
+        places = np.flatnonzero(which)
+        self.activations[places // WIDTH, :, places % WIDTH] = 0
+
+    def act(self, which: np.ndarray) -> None:
+        self._stepper.set_policy_actions(which, self.arrays)
+
+
+class ObjectPlayer:
+    """A Python object. Several places get a copy each, since it may remember its episode."""
+
+    def __init__(self, agent: Agent, stepper: Stepper, player: int) -> None:
+        self._stepper = stepper
+        self._player = player
+        self._original = agent if stepper.count == 1 else _copy_of(agent)  # now, so later learning does not leak in
+        self._agents: dict[int, Agent] = {}
+
+    def reset(self, which: np.ndarray) -> None:
+        for place in np.flatnonzero(which).tolist():
+            if place not in self._agents:
+                self._agents[place] = self._original if self._stepper.count == 1 else copy.deepcopy(self._original)
+            self._agents[place].reset()
+
+    def act(self, which: np.ndarray) -> None:
+        sim = self._stepper.sim
+        for place, agent in self._agents.items():
+            if which[place]:
+                action = agent.act(self._stepper.read(place, episode.features, self._player, sim.state_names))
+                self._stepper.set_action(self._player, place, as_numbers(action, sim.action_space.shape or ()))
+
+
+def make_player(agent: Agent, stepper: Stepper, player: int) -> NetworkPlayer | ObjectPlayer:
+    return NetworkPlayer(agent, stepper, player) if isinstance(agent, Policy) else ObjectPlayer(agent, stepper, player)
+
+
+def _copy_of(agent: Agent) -> Agent:
+    try:
+        return copy.deepcopy(agent)
+    except (TypeError, RuntimeError, copy.Error) as error:
+        raise InputError(f"each game needs its own copy of the {type(agent).__name__}, which failed: {error}") from None
+
+
+class Match:
+    """An agent for each player, in one episode at a time."""
+
+    def __init__(self, sim: Sim, agents: Sequence[Agent], seed: int) -> None:
+        self.stepper = Stepper(sim, 1)
+        self.stepper.seed[0] = seed
+        distinct = [agents[0], *(_copy_of(agent) if agent is agents[0] else agent for agent in agents[1:])]
+        self.players = [make_player(agent, self.stepper, index) for index, agent in enumerate(distinct)]
+
+    def play(self, steps: int) -> Iterator[None]:
+        """Play the seed's next episode, pausing at its start and after each step."""
+        everywhere = np.ones(1, np.bool_)
+        self.stepper.reset(everywhere)
+        for player in self.players:
+            player.reset(everywhere)
+        yield
+        for _ in range(steps):
+            for player in self.players:
+                player.act(everywhere)
+            _, outcomes = self.stepper.step()
+            yield
+            if not outcomes[RUNNING, 0]:
+                return

@@ -1,0 +1,1 @@
+"""Where the work runs: SIMD kernels on the CPU, batched torch, or a Ray cluster."""

@@ -1,0 +1,169 @@
+"""Whole episodes in batched torch, on any device, in pieces that fit its memory.
+
+A step writes in place and never reads back, so on a GPU it is recorded once as a CUDA graph and then replayed.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from slimeneat.backends.base import Backend
+from slimeneat.compute.jit import Array
+from slimeneat.compute.threads import core_count
+from slimeneat.compute.tracing import flatten, leaf_count, unflatten
+from slimeneat.errors import InputError
+from slimeneat.networks.compiler import Networks
+from slimeneat.networks.rows import Rows
+from slimeneat.networks.torch_networks import TorchNetworks, arrange_in_levels, size_buckets
+from slimeneat.sims import episode
+from slimeneat.sims.base import Sim
+from slimeneat.sims.policy import Policy
+from slimeneat.sims.results import Log, Rollouts
+
+_CHECK_EVERY = 100  # steps between looks at whether any episode goes on, which are the only waits for the device
+_CHUNK_FLOATS = 2**25
+
+
+class TorchBackend(Backend):
+    def __str__(self) -> str:
+        return torch.cuda.get_device_name() if self.device == "cuda" else f"torch cpu ×{self.threads or core_count()}"
+
+    def rollout(
+        self, sim: Sim, policies: Sequence[Policy], randoms: np.ndarray, steps: int, log_capacity: int = 0
+    ) -> Rollouts:
+        layout = episode.layout(sim)
+        template: Any = episode.results(sim, layout)
+        results = np.empty((leaf_count(template), len(policies[0].genomes), len(randoms)))
+        log = np.empty((*results.shape[1:], log_capacity, leaf_count(sim.blank_log_values)), np.float32)
+        counts = np.empty(log.shape[:2], np.int64)
+        floats_each = 3 * leaf_count(layout) + log_capacity * log.shape[3]
+        with torch.no_grad(), thread_limit(self.threads):
+            for members, span in pieces(policies, len(randoms), floats_each, self.memory_budget()):
+                batch = TorchEpisodes(sim, policies, members, randoms[span], log_capacity, self.device)
+                step = _first_step(batch.step, self.device)
+                for done in range(1, steps):
+                    if done % _CHECK_EVERY == 0 and not batch.episode.running.any():
+                        break
+                    step()
+                results[:, members, span] = self.to_numpy(batch.stacked(episode.results(sim, batch.episode)))
+                log[members, span] = self.to_numpy(batch.log[:, 1:-1]).transpose(2, 3, 1, 0)
+                counts[members, span] = self.to_numpy(batch.episode.log.count)
+                del batch, step  # before the next piece takes its memory
+        return unflatten(template, results)._replace(log=Log.packed(log, counts) if log_capacity else ())
+
+    def memory_budget(self) -> int:
+        """Return the bytes that one piece of work may take."""
+        if self.device != "cuda":
+            return 2**27
+        free, _ = torch.cuda.mem_get_info()
+        return min(2**32, (free + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()) // 2)
+
+    def evaluate(self, networks: Networks, rows: Rows, settle: int) -> Tensor:
+        inputs = torch.as_tensor(rows.inputs, dtype=torch.float32, device=self.device)
+        outputs = TorchNetworks(networks, self.device).run(inputs, settle)
+        return outputs.double() * torch.as_tensor(networks.outputs[..., None] >= 0, device=self.device)
+
+    def run_in_chunks(self, work: Callable[[int, int], None], count: int, floats_each: int) -> None:
+        size = max(1, _CHUNK_FLOATS // floats_each)
+        with thread_limit(self.threads):
+            for start in range(0, count, size):
+                work(start, min(start + size, count))
+
+    def to_numpy(self, array: Tensor) -> np.ndarray:
+        return array.numpy(force=True)
+
+    def map(self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> list[Any]:
+        raise InputError("Python envs and agents run only on the numba back end, on the CPU")
+
+
+class TorchEpisodes:
+    """Some of a policy's networks, each playing the same episodes. Every leaf has shape (networks, episodes)."""
+
+    def __init__(
+        self, sim: Sim, policies: Sequence[Policy], members: Array, randoms: Array, log_capacity: int, device: str
+    ) -> None:
+        self._sim = sim
+        self._logging = log_capacity > 0
+        self._zero = torch.zeros((len(members), len(randoms)), device=device)
+        self._rows = self.stacked(episode.start(sim, torch.from_numpy(randoms).to(device).unbind(dim=1)))
+        self.episode: episode.Episode = unflatten(episode.layout(sim), self._rows)
+        # Indexed by the count of entries, so the first and last places take what there is no room for.
+        self.log = self._zero.new_zeros((leaf_count(sim.blank_log_values), log_capacity + 2, *self._zero.shape))
+        self._players = []
+        for policy, own in zip(policies, (members, np.zeros_like(members)), strict=False):
+            networks = TorchNetworks(policy.networks.take(own), device)
+            self._players.append((policy, networks, networks.levels(), networks.zeros(len(randoms))))
+
+    def stacked(self, tree: Any) -> Tensor:
+        return torch.stack([torch.where(self._zero == 0, leaf, self._zero) for leaf in flatten(tree)])
+
+    def step(self) -> None:
+        sim = self._sim
+        actions = []
+        for player, (policy, networks, levels, activations) in enumerate(self._players):
+            activations[: networks.inputs] = self.stacked(episode.features(sim, self.episode, player, policy.features))
+            for level in levels:
+                activations[level.writes] = networks.fire(level, activations)
+            outputs = networks.outputs(activations)
+            scores = [(outputs[output] - threshold) * sign for output, sign, threshold in policy.readouts]
+            action = self.stacked(episode.decode(sim.action_space, scores))
+            actions.append((*action, *scores[len(action) :]))
+        following = episode.advance(sim, self.episode._replace(actions=tuple(actions)), self._logging)
+        self._rows.copy_(self.stacked(following))
+        if self._logging:
+            place = self.episode.log.count.long().clamp(max=self.log.shape[1] - 1)
+            self.log.scatter_(1, place.expand(len(self.log), 1, -1, -1), self.stacked(self.episode.log.values)[:, None])
+
+
+def pieces(policies: Sequence[Policy], episodes: int, floats_each: int, budget: int) -> Iterator[tuple[Any, slice]]:
+    """Yield which networks and which episodes to play together, within `budget` bytes."""
+    networks = policies[0].networks
+    opponent_slots = sum(int(arrange_in_levels(opponent.networks).bounds[-1]) for opponent in policies[1:])
+    for bucket in size_buckets(networks):
+        slots = int(arrange_in_levels(networks.take(bucket)).bounds[-1])
+        per_episode = 4 * (floats_each + 3 * (slots + opponent_slots))
+        per_network = 12 * (slots**2 + opponent_slots**2)
+        span = max(1, min(episodes, budget // (2 * per_episode)))
+        together = max(1, budget // (per_network + span * per_episode))
+        for members in np.array_split(bucket, math.ceil(len(bucket) / together)):
+            for start in range(0, episodes, span):
+                yield members, slice(start, start + span)
+
+
+@contextmanager
+def thread_limit(threads: int | None) -> Iterator[None]:
+    """Limit torch's threads for a while, since their count is the whole process's."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def _first_step(step: Callable[[], None], device: str) -> Callable[[], None]:
+    """Take one step, and return the quickest way to take more."""
+    if device != "cuda":
+        step()
+        return step
+    main, side = torch.cuda.current_stream(), _side_stream()
+    side.wait_stream(main)
+    with torch.cuda.stream(side):
+        step()  # sets up cuBLAS, which cannot happen during capture
+    main.wait_stream(side)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, stream=side):
+        step()  # recorded, not run
+    return graph.replay
+
+
+@functools.cache
+def _side_stream() -> torch.cuda.Stream:
+    """Keep one stream for good, because cuBLAS keeps a workspace for every stream that it meets."""
+    return torch.cuda.Stream()

@@ -1,1 +1,0 @@
-"""The game: rules, features, the baseline, drawing, and whole-game rollouts."""

@@ -1,0 +1,189 @@
+"""The report's markup and figures. Each piece escapes the text that it is given."""
+
+import io
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from slimeneat.networks.diagram import Diagram
+from slimeneat.networks.rows import Rows, class_of
+from slimeneat.training.tables.model import Predictor
+
+STYLE: Any = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,  # a column may be called "$x$"
+    "font.family": "sans-serif",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "axes.prop_cycle": "cycler(color=['#d9730d', '#2b6cb0', '#2f855a', '#805ad5', '#718096'])",
+}
+_CSS = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1a202c; max-width: 62rem; margin: 2rem auto; padding: 0 1rem }
+h1, td { overflow-wrap: anywhere } h2 { margin-top: 2.5rem; border-bottom: 1px solid #e2e8f0 } p { color: #4a5568 }
+svg, img { width: 100%; height: auto } table { border-collapse: collapse; margin: 1rem 0; font-size: 14px }
+th, td { text-align: left; vertical-align: top; padding: .25rem 1.5rem .25rem 0; border-bottom: 1px solid #edf2f7 }
+td:first-child { white-space: nowrap }
+"""
+_POSITIVE, _NEGATIVE = (0.85, 0.45, 0.05), (0.17, 0.42, 0.69)
+_MOST_EDGES, _MOST_BANDS, _GRID = 600, 240, 150
+
+
+def page(title: str, parts: Iterable[str]) -> str:
+    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{escape(title)}</title>'
+    body = "\n".join((f"<h1>{escape(title)}</h1>", *parts))
+    return f'<!doctype html>\n<html lang="en"><head>{head}<style>{_CSS}</style></head>\n<body>{body}</body></html>\n'
+
+
+def heading(title: str, note: str = "") -> str:
+    return f"<h2>{escape(title)}</h2>" + (paragraph(note) if note else "")
+
+
+def paragraph(text: str) -> str:
+    return f"<p>{escape(text)}</p>"
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    def line(tag: str, cells: Sequence[object]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
+
+    return "<table>" + "".join([line("th", columns), *(line("td", row) for row in rows)]) + "</table>"
+
+
+def canvas(panels: int = 1, height: float = 2.8) -> tuple[Figure, list[Axes]]:
+    figure = Figure((10, height), layout="constrained")
+    return figure, list(figure.subplots(1, panels, squeeze=False)[0])
+
+
+def svg(figure: Figure) -> str:
+    text = io.StringIO()
+    figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return text.getvalue()[text.getvalue().index("<svg") :]
+
+
+def curves(metrics: dict[str, np.ndarray], panels: dict[str, list[str]]) -> str:
+    """Draw one panel per title, with a line for each of its columns."""
+    figure, all_axes = canvas(len(panels))
+    for axes, (title, columns) in zip(all_axes, panels.items(), strict=True):
+        for column in columns:
+            known = ~np.isnan(metrics[column])
+            style = ".-" if known.sum() < 30 else "-"
+            label = column.replace("_", " ")
+            axes.plot(metrics["generation"][known], metrics[column][known], style, label=label, lw=1.2)
+        late = np.concatenate([metrics[column][len(metrics[column]) // 50 :] for column in columns])
+        low, high = np.nanmin(late), np.nanmax(late)
+        if len(metrics["generation"]) > 100 and high > low:  # the first steps would flatten the rest
+            axes.set_ylim(low - 0.1 * (high - low), high + 0.1 * (high - low))
+        axes.set(title=title, xlabel="generation")
+        if len(columns) > 1:
+            axes.legend()
+    return svg(figure)
+
+
+def shares(generations: Sequence[int], counts: Sequence[dict[int, int]], size: int, prefix: str, log: bool) -> str:
+    """Draw a band per group, as thick as its share of the population. The largest are named."""
+    totals: Counter[int] = Counter()
+    for census in counts:
+        totals.update(census)
+    largest = [group for group, _ in totals.most_common()]
+    groups = sorted(largest[:_MOST_BANDS])
+    bands = np.array([[census.get(group, 0) for census in counts] for group in groups]) / size
+    if len(generations) == 1:  # a band needs two ends
+        generations, bands = [generations[0], generations[0] + 1], bands.repeat(2, axis=1)
+    figure, (axes,) = canvas(height=2.4)
+    axes.set_facecolor("#edf2f7")
+    labels = [f"{prefix}{group}" if group in largest[:8] else "_" for group in groups]
+    palette = matplotlib.colormaps["tab20"]
+    colours = [palette(2 * (rank % 10) + (rank >= 8)) for rank in map(largest.index, groups)]
+    axes.stackplot(generations, bands, labels=labels, colors=colours, linewidth=0, step=None if log else "mid")
+    axes.set(xlabel="generation", ylabel="share of the population", ylim=(0, 1), xscale="log" if log else "linear")
+    axes.xaxis.set(major_formatter="{x:g}", minor_formatter="")
+    axes.margins(x=0)
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    return svg(figure)
+
+
+def graph(network: Diagram, title: str) -> str:
+    crowd = np.unique(network.position[:, 0], return_counts=True)[1].max()
+    figure, (axes,) = canvas(height=float(np.clip(0.3 * crowd + 1, 2.2, 12)))
+    points = network.position
+    strength = np.abs(network.weight) / np.abs(network.weight).max(initial=1e-9)
+    edges = np.arange(len(strength))[-_MOST_EDGES:]
+    floor = 0.5 if len(edges) < 40 else 0.14  # in a dense graph, only the strong edges stand out
+    colours = [
+        (*(_POSITIVE if network.weight[e] > 0 else _NEGATIVE), floor + (0.9 - floor) * strength[e]) for e in edges
+    ]
+    paths = [_path(points[network.source[e]], points[network.target[e]], network.delayed[e]) for e in edges]
+    styles = ["dashed" if network.delayed[e] else "solid" for e in edges]
+    axes.add_collection(LineCollection(paths, colors=colours, linewidths=0.5 + 2 * strength[edges], linestyles=styles))
+
+    ends = np.r_[np.arange(network.inputs), network.outputs]
+    hidden = np.delete(np.arange(len(points)), ends)
+    axes.scatter(points[ends, 0], points[ends, 1], s=60, c="#1a202c", zorder=2)
+    axes.scatter(points[hidden, 0], points[hidden, 1], s=330, c="white", edgecolors="#4a5568", zorder=2)
+    for node, (x, y) in enumerate(points):
+        side = -1 if node < network.inputs else int(node in network.outputs)
+        place: dict[str, Any] = {"ha": ("center", "left", "right")[side], "va": "center", "size": 9 if side else 6.5}
+        axes.annotate(network.labels[node][:24], (x, y), (8 * side, 0), textcoords="offset points", **place)
+    axes.set(title=title, xlim=(-0.18, 1.14), ylim=(1.04, -0.04))
+    axes.set_axis_off()
+    return svg(figure)
+
+
+def _path(start: np.ndarray, end: np.ndarray, delayed: bool) -> np.ndarray:
+    """Trace an edge. A delayed one bows, so that it never hides behind its twin; one to its own node is a loop."""
+    if not delayed:
+        return np.array([start, end])
+    turn = np.linspace(0, np.pi, 16)[:, None]
+    if (start == end).all():
+        return start + np.c_[0.018 * np.sin(2 * turn), 0.035 * (np.cos(2 * turn) - 1)]
+    return start + (end - start) * turn / np.pi + np.sin(turn) * (end - start)[::-1] * [0.08, -0.12]
+
+
+def boundaries(models: dict[int, Predictor], sample: dict[str, Any]) -> str:
+    """Draw what each model predicts over the plane, under some training rows, which are in the networks' units."""
+    points, targets = np.array(sample["inputs"]), np.array(sample["targets"])
+    grid = np.stack(np.meshgrid(*np.linspace(points.min(axis=0) - 0.2, points.max(axis=0) + 0.2, _GRID).T), axis=-1)
+    rows = Rows.unlabelled(grid.reshape(-1, 2))
+    figure, all_axes = canvas(len(models), height=3.4)
+    for axes, (generation, model) in zip(all_axes, models.items(), strict=True):
+        columns, classes = model.encoding.columns, model.encoding.target.classes
+        outputs = rows.predictions(model.network, model.encoding.settle)
+        shown, known = (class_of(outputs), class_of(targets)) if classes else (outputs[0], targets[0])
+        colours: dict[str, Any] = {"cmap": "coolwarm", "vmin": known.min(), "vmax": known.max()}
+        scale, centre = np.transpose([(column.scale, column.centre) for column in columns])
+        (left, bottom), (right, top) = grid[[0, -1], [0, -1]] * scale + centre
+        picture = shown.reshape(_GRID, -1)
+        axes.imshow(picture, origin="lower", extent=(left, right, bottom, top), alpha=0.35, aspect="auto", **colours)
+        x, y = (points * scale + centre).T
+        axes.scatter(x, y, c=known, s=12, edgecolors="white", linewidths=0.4, **colours)
+        axes.set(title=f"generation {generation}", xlabel=columns[0].name[:40], ylabel=columns[1].name[:40])
+    return svg(figure)
+
+
+def paired_bars(run: Sequence[float], control: Sequence[float], xlabel: str, ylabel: str) -> str:
+    figure, (axes,) = canvas(height=2.4)
+    for offset, name, heights in ((-0.2, "this run", run), (0.2, "mutation alone", control)):
+        axes.bar(np.arange(len(heights)) + offset, heights, 0.4, label=name)
+    axes.set(xlabel=xlabel, ylabel=ylabel)
+    axes.locator_params("x", integer=True)
+    axes.legend()
+    return svg(figure)
+
+
+def sweep(results: Sequence[dict[str, Any]]) -> str:
+    figure, all_axes = canvas(3)
+    for axes, key in zip(all_axes, ("hidden", "generations", "seconds"), strict=True):
+        colours = ["C1" if result["solved"] else "C4" for result in results]
+        axes.bar([result["bits"] for result in results], [result[key] for result in results], color=colours)
+        axes.set(xlabel="bits", title="hidden units" if key == "hidden" else key)
+        axes.locator_params("x", integer=True)
+    return svg(figure)

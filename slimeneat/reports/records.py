@@ -1,0 +1,86 @@
+"""Reading a run folder, which may still be being written."""
+
+from __future__ import annotations
+
+import csv
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from slimeneat.errors import InputError, check_choice
+from slimeneat.files import read_document, validate
+from slimeneat.networks.diagram import Diagram, diagram
+from slimeneat.networks.files import genome_from_document, read_network_document
+from slimeneat.sims.catalog import policy_from_document
+from slimeneat.training.checkpoints import load_checkpoint
+from slimeneat.training.config import RunConfig, read_config_table
+from slimeneat.training.run_log import Census
+from slimeneat.training.runs import CENSUS_FILE, CHECKPOINT_FILE, CONFIG_FILE, METRICS_FILE, RESULT_FILE, champions_of
+from slimeneat.training.tables.model import predictor_from_document
+from slimeneat.training.tasks.env import EnvConfig
+from slimeneat.training.tasks.fit import FitConfig
+from slimeneat.training.tasks.function import FunctionConfig
+from slimeneat.training.tasks.parity import ParityConfig
+from slimeneat.training.tasks.volleyball.config import VolleyballConfig
+
+_MODELS = VolleyballConfig, EnvConfig, FunctionConfig, ParityConfig, FitConfig
+_MODEL_OF_KIND = {model.model_fields["kind"].default: model for model in _MODELS}
+
+
+def read_settings(folder: Path) -> dict[str, Any]:
+    """Read a folder's config.toml, with its `kind`."""
+    if not (folder / CONFIG_FILE).exists():
+        raise InputError(f"{folder} is not a run folder: it has no {CONFIG_FILE}")
+    settings = read_config_table(folder / CONFIG_FILE)
+    # Up to release 0.2.0, the kind stood in a `task` table, or else only in the checkpoint.
+    if isinstance(settings.get("task"), dict):
+        settings |= settings.pop("task")
+    return settings if "kind" in settings else load_checkpoint(folder / CHECKPOINT_FILE).config
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    config: RunConfig
+    metrics: dict[str, np.ndarray]  # the columns that hold anything; an empty cell is NaN
+    censuses: list[Census]
+    stages: dict[int, dict[str, Any]]  # an early, a middle and the last champion's documents, by generation
+
+    @staticmethod
+    def read(folder: Path) -> Run:
+        settings = read_settings(folder)
+        check_choice(f"{folder}: kind", settings["kind"], _MODEL_OF_KIND)
+        config = validate(_MODEL_OF_KIND[settings["kind"]], settings, folder / CONFIG_FILE)
+        try:
+            columns, *rows = [*csv.reader(_whole_lines(folder / METRICS_FILE))] or [[]]
+            cells = np.array([[cell or "nan" for cell in row] for row in rows], float).reshape(len(rows), len(columns))
+            censuses = [Census.model_validate_json(line) for line in _whole_lines(folder / CENSUS_FILE)]
+        except ValueError:
+            raise InputError(f"{folder}: {METRICS_FILE} or {CENSUS_FILE} is damaged") from None
+        champions = champions_of(folder)
+        numbers = list(champions)
+        chosen = {numbers[0], min(numbers, key=lambda n: abs(n - numbers[-1] / 3)), numbers[-1]} if numbers else set()
+        stages = {number: read_network_document(champions[number]) for number in sorted(chosen)}
+        metrics = {name: cells for name, cells in zip(columns, cells.T, strict=True) if np.isfinite(cells).any()}
+        return Run(folder, config, metrics, censuses, stages)
+
+    def diagram(self, generation: int) -> Diagram:
+        document = self.stages[generation]
+        if "player" in document:
+            return policy_from_document(document, self.folder).diagram()
+        if "model" in document:
+            model = predictor_from_document(document, self.folder)
+            return diagram(model.network, *model.encoding.names())
+        return diagram(genome_from_document(document, self.folder), [], [])
+
+
+def result_of(folder: Path) -> dict[str, Any]:
+    path = folder / RESULT_FILE
+    return read_document(path, json.loads, "a result") if path.exists() else {}
+
+
+def _whole_lines(path: Path) -> list[str]:
+    return path.read_text(encoding="utf-8-sig").split("\n")[:-1] if path.exists() else []

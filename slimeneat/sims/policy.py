@@ -1,0 +1,179 @@
+"""Policies: networks, the features that they read, and how their outputs become actions."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike
+
+from slimeneat.compute.jit import Array, inlined, kernel
+from slimeneat.compute.lanes import load, store, zeroed_rows
+from slimeneat.compute.tracing import HoldsAddresses, MachineCode, compile_traced, run_traced
+from slimeneat.errors import InputError
+from slimeneat.networks.activations import LIMIT
+from slimeneat.networks.compiler import EDGE, NODE, Networks, compile_genomes
+from slimeneat.networks.diagram import Diagram, diagram
+from slimeneat.networks.files import document_from_genome
+from slimeneat.networks.genomes import Genomes
+from slimeneat.networks.network import NetworkBatch
+from slimeneat.networks.simd import step_network
+from slimeneat.sims import episode
+from slimeneat.sims.base import Environment, Sim
+from slimeneat.sims.gym_env import GymEnv
+
+# `observe` and `decode` are addresses of machine code. `action_row` is where in a block the actions go.
+_HEADER = np.dtype([(name, np.int64) for name in ("observe", "decode", "action_row", "inputs", "node_count")])
+_READOUT = np.dtype([("slot", np.int32), ("sign", np.float32), ("threshold", np.float32)])
+
+
+class Readout(NamedTuple):
+    """One of an action's scores is `sign · (output − threshold)`. With sign 0, a button is never pressed."""
+
+    output: int
+    sign: int = 1
+    threshold: float = 0.0
+
+
+class PolicyArrays(NamedTuple):
+    """A policy's networks as CPU kernels take them. Every array has an entry per network."""
+
+    headers: np.ndarray
+    readouts: np.ndarray
+    nodes: np.ndarray
+    edges: np.ndarray
+
+    @property
+    def slots(self) -> int:
+        """The rows of a block that holds any one network's activations."""
+        return int(self.headers["inputs"].max(initial=0)) + self.nodes.shape[1]
+
+
+@dataclass(eq=False)
+class Policy(HoldsAddresses):
+    """One or more networks that play an environment in the same way. With one network, it is an agent."""
+
+    genomes: Genomes
+    env: Environment  # what they were made for
+    features: tuple[str, ...]  # the names of their inputs
+    readouts: tuple[Readout, ...]  # one for each score that an action is decoded from
+    max_steps: int  # at which their episodes are cut
+    _memory: Any = field(default=None, init=False, repr=False)  # of `act`
+
+    @staticmethod
+    def plain(genomes: Genomes, env: Environment, features: Sequence[str] = ()) -> Policy:
+        """Make a policy whose outputs are the scores, and whose inputs are by default the plain observation."""
+        readouts = tuple(map(Readout, range(spaces.flatdim(env.action_space))))
+        return Policy(genomes, env, tuple(features or env.state_names), readouts, env.max_steps)
+
+    def with_genomes(self, genomes: Genomes) -> Policy:
+        return replace(self, genomes=genomes)
+
+    @functools.cached_property
+    def networks(self) -> Networks:
+        return compile_genomes(self.genomes)
+
+    def document(self) -> dict[str, Any]:
+        """Return what a lone network's file would hold."""
+        return document_from_genome(self.genomes) | self.env.file_sections(self)
+
+    def diagram(self) -> Diagram:
+        """Lay out a lone network, with each output named for the actions that read it."""
+        actions = list(zip(getattr(self.env, "action_names", ()), self.readouts, strict=False))
+        outputs = range(self.genomes.outputs)
+        names = ["/".join(name for name, read in actions if read.sign and read.output == i) for i in outputs]
+        return diagram(self.genomes, self.features, names)
+
+    def arrays(self, sim: Sim, player: int) -> PolicyArrays:
+        """Compile the policy to play one side of blocks of `sim`'s episodes."""
+        observe = episode.machine_code(episode.features, sim, player, self.features)
+        return self._arrays(sim, observe, episode.layout(sim).actions[player][0])
+
+    def reset(self) -> None:
+        """Forget the last episode."""
+        self._memory = None
+
+    def act(self, state: ArrayLike) -> Any:
+        """Step the network on `state`, the env's plain observation, and return its action. It derives its features."""
+        env = self.env
+        state = np.asarray(state, np.float32)
+        if state.shape != (count := len(env.state_names),):
+            raise InputError(f"an agent acts on the {count} numbers of `state`, but got shape {state.shape}")
+        if self._memory is None:
+            self._memory = NetworkBatch(self.genomes)[0] if type(env) is GymEnv else zeroed_rows(self.networks.slots)
+        if type(env) is GymEnv:
+            return env.actions(self._memory.activate(state)[None])[0]
+        blank, block, arrays = self._acting
+        action = blank.copy()
+        if not _act_on(state.ravel(), action, block, self._memory, arrays):
+            raise InputError(f"a state holds NaN, or a number beyond ±{LIMIT:g}")
+        return action if action.ndim else action[()]
+
+    @functools.cached_property
+    def _acting(self) -> tuple[Any, ...]:
+        """What `act` needs: a blank action, a block for an observation and then the scores, and the arrays."""
+        sim = cast(Sim, self.env)
+        blank = np.empty(sim.action_space.shape or (), sim.action_space.dtype)
+        block = zeroed_rows(len(sim.state_names) + len(self.readouts))
+        arrays = self._arrays(sim, _features_of_observation(sim, self.features), len(sim.state_names))
+        return blank, block, tuple(arrays)  # numba types a plain tuple sooner
+
+    def _arrays(self, sim: Sim, observe: MachineCode, action_row: int) -> PolicyArrays:
+        networks = self.networks
+        headers = np.empty(networks.size, _HEADER)
+        headers[:] = observe.address, _decoder(sim).address, action_row, networks.inputs, 0
+        headers["node_count"] = networks.node_count
+        readouts = np.empty((networks.size, len(self.readouts)), _READOUT)
+        readouts[:] = list(self.readouts)
+        readouts["slot"] = networks.outputs[:, [readout.output for readout in self.readouts]]
+        return PolicyArrays(headers, readouts, networks.nodes, networks.edges)
+
+
+# For the second player of a game that has only one.
+NO_POLICY = PolicyArrays(np.empty(0, _HEADER), *(np.empty((0, 0), kind) for kind in (_READOUT, NODE, EDGE)))
+
+
+@functools.cache
+def _decoder(sim: Sim) -> MachineCode:
+    return compile_traced(functools.partial(episode.decode, sim.action_space), episode.layout(sim).actions[0])
+
+
+@functools.cache
+def _features_of_observation(sim: Sim, names: tuple[str, ...]) -> MachineCode:
+    template = sim.observe(sim.reset(sim.example_randoms), 0)
+    return compile_traced(lambda observation: sim.features(observation, names), template)
+
+
+@inlined
+def write_scores(block: Array, activations: Array, policy: PolicyArrays, member: int) -> None:
+    """Step one network on a block of episodes, and write its scores to its player's action rows."""
+    header = policy.headers[member]
+    run_traced(header.observe, block, activations)
+    step_network(activations, header.inputs, header.node_count, policy.nodes[member], policy.edges[member])
+    for index in range(policy.readouts.shape[1]):
+        readout = policy.readouts[member, index]
+        store(block, header.action_row + index, (load(activations, readout.slot) - readout.threshold) * readout.sign)
+
+
+@inlined
+def write_actions(block: Array, activations: Array, policy: PolicyArrays, member: int) -> None:
+    """Like `write_scores`, and then decode the scores in place. Every CPU path acts through this."""
+    write_scores(block, activations, policy, member)
+    rows = block[policy.headers[member].action_row :]
+    run_traced(policy.headers[member].decode, rows, rows)
+
+
+@kernel
+def _act_on(state: Array, action: Array, block: Array, activations: Array, policy: Any) -> bool:
+    for row in range(len(state)):
+        if not abs(state[row]) <= LIMIT:
+            return False
+        block[row, 0] = state[row]
+    write_actions(block, activations, PolicyArrays(*policy), 0)
+    for index in range(action.size):
+        action.flat[index] = block[len(state) + index, 0]
+    return True

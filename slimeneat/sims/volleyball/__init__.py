@@ -1,0 +1,1 @@
+"""Slime volleyball: its rules, features, drawing and agents."""

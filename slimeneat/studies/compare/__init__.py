@@ -1,0 +1,1 @@
+"""The matched study against neat-python, behind `slimeneat compare`."""

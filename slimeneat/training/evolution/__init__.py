@@ -1,1 +1,0 @@
-"""NEAT on arrays. Nothing here knows the task."""

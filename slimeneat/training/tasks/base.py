@@ -1,0 +1,151 @@
+"""The Task interface, and the choice of a champion where fitness is noisy."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Generic, NamedTuple
+
+import numpy as np
+
+from slimeneat.backends.base import Backend
+from slimeneat.evolution.generation import Generation
+from slimeneat.evolution.learners import Learner
+from slimeneat.evolution.learners.strategy import EvolutionStrategy
+from slimeneat.networks.files import document_from_genome
+from slimeneat.networks.genomes import Genomes
+from slimeneat.training.checkpoints import Champion, Checkpoint, State
+from slimeneat.training.config import AnyConfig
+
+CHALLENGERS, REMATCH_FACTOR = 3, 4
+
+
+class Scored(NamedTuple):
+    """A generation whose fitness is known."""
+
+    candidates: Any  # as the learner gave them
+    candidate_fitness: np.ndarray
+    genomes: Genomes  # with the weights that the learner left
+    fitness: np.ndarray  # per genome, after the size penalty
+    leaders: np.ndarray  # the index of each species' fittest member, best first
+
+
+class Task(ABC, Generic[AnyConfig]):
+    """Gives candidates a fitness, and decides who is champion.
+
+    Attributes:
+        template: The genome that the founders copy, with noise on its weights.
+        blank_champion: A genome of the champion's shape, which differs if the learner adds the outputs.
+        learner: What improves the weights within a generation.
+        file_sections: What a champion's file holds beside its network.
+        generation: The one in play.
+        memory: What to carry to the next generation, and into checkpoints. Replace its values; do not change them.
+        steps: How many this generation has taken so far.
+    """
+
+    def __init__(self, config: AnyConfig, backend: Backend, template: Genomes) -> None:
+        self.config = config
+        self.backend = backend
+        self.template = template
+        self.blank_champion = template
+        self.learner = EvolutionStrategy(config) if config.weight_step.enabled else Learner()
+        self.file_sections: dict[str, Any] = {}
+
+    @abstractmethod
+    def fitness(self, candidates: Any) -> np.ndarray:
+        """Return a number for each candidate, of which higher is better, and count the steps that it took."""
+
+    @abstractmethod
+    def validate(self, champion: Champion, scored: Scored) -> tuple[Champion, float | None]:
+        """Return the champion after this generation, and the fittest genome's score on fresh cases if it had any."""
+
+    def first_state(self) -> State:
+        config = self.config
+        generation = Generation.first(self.template, config.network.weight_spread, config.population.size, config.seed)
+        return State(generation, Champion(self.blank_champion), 0.0, 0, self.first_memory())
+
+    def first_memory(self) -> dict[str, Any]:
+        return {}
+
+    def check(self, checkpoint: Checkpoint) -> None:
+        """Refuse a checkpoint whose networks do not fit this task, since the kernels check no bounds."""
+        checkpoint.require(same_shape(checkpoint.state.generation.genomes, self.template), "population")
+        checkpoint.require(same_shape(checkpoint.state.champion.genome, self.blank_champion), "champion")
+        for name, first in self.first_memory().items():
+            value = checkpoint.state.memory.get(name)
+            checkpoint.require(type(value) is type(first), name)
+            checkpoint.require(not isinstance(first, Genomes) or same_shape(value, first), name)
+
+    def begin(self, state: State) -> None:
+        self.generation = state.generation
+        self.memory = dict(state.memory)
+        self.steps = 0
+
+    def ask(self) -> Any:
+        """Return this generation's candidates."""
+        return self.learner.ask(self.generation)
+
+    @property
+    def size_penalty(self) -> float:
+        return self.config.population.size_penalty
+
+    def breed(self, generation: Generation, fitness: np.ndarray) -> tuple[Generation, np.ndarray]:
+        return generation.breed(fitness, self.config)
+
+    def finish(self, champion: Champion) -> Champion:
+        """Return the champion of a run that stops now. The run goes on, if it ever does, from `champion`."""
+        return champion
+
+    def is_solved(self, champion: Champion) -> bool:
+        goal = getattr(self.config, "goal", None)
+        return goal is not None and champion.score is not None and champion.score >= goal
+
+    def document(self, champion: Champion) -> dict[str, Any]:
+        about = {"generation": champion.generation, **self.file_sections.get("about", {})}
+        return document_from_genome(champion.genome) | self.file_sections | {"about": about}
+
+    def write_extra_files(self, folder: Path) -> None:
+        """Add to a new run folder."""
+
+    def close(self) -> None:
+        """Release whatever training has opened."""
+
+
+def same_shape(genomes: object, template: Genomes) -> bool:
+    return isinstance(genomes, Genomes) and (genomes.inputs, genomes.outputs) == (template.inputs, template.outputs)
+
+
+def challenge(
+    champion: Champion,
+    to_beat: float | None,
+    contenders: Genomes,
+    number: int,
+    episodes: int,
+    play: Callable[[Genomes, np.ndarray], np.ndarray],
+    at_once: bool = False,
+) -> tuple[Champion, float]:
+    """Replace the champion by the best contender, if that reaches a score on fresh episodes and again in a rematch.
+
+    The fittest genome of a generation is mostly lucky, and so is the best of a few contenders. Also returns the
+    first contender's mean score.
+
+    Args:
+        champion: The one so far.
+        to_beat: The score to reach. With None, the best contender wins.
+        contenders: Fittest first. Only the first CHALLENGERS play.
+        number: The generation's, which decides the episodes.
+        episodes: How many each contender plays. The rematch has REMATCH_FACTOR times as many.
+        play: Gives the scores of some genomes in some numbered episodes, as (genomes, episodes).
+        at_once: Play everything in one call, for a task in which a call costs more than its episodes.
+    """
+    total = (1 + REMATCH_FACTOR) * episodes
+    numbers = number * total + np.arange(total)
+    contenders = contenders.take(np.arange(min(len(contenders), CHALLENGERS)))
+    mark = -np.inf if to_beat is None else to_beat
+    scores = play(contenders, numbers if at_once else numbers[:episodes])
+    means = scores[:, :episodes].mean(axis=1)
+    if means.max() >= mark:
+        challenger = contenders.take([means.argmax()])
+        rematch = scores[means.argmax(), episodes:] if at_once else play(challenger, numbers[episodes:])
+        if rematch.mean() >= mark:
+            champion = Champion(challenger, number + 1, float(rematch.mean()))
+    return champion, float(means[0])

@@ -1,0 +1,1 @@
+"""Training at volleyball: its settings, its league, and two learners of its own."""

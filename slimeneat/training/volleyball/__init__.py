@@ -1,1 +1,0 @@
-"""Evolving volleyball players."""
