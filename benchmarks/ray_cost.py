@@ -32,7 +32,7 @@ tasks = {
 }
 with connect("local"):
     cluster = RayBackend()
-    header("Job", "One core", "No Ray", f"Ray on {cluster.workers} cores", "Breeding, not shared", "Genomes sent")
+    header("Job", "One core", "No Ray", f"Ray on {cluster.cores} cores", "Breeding, not shared", "Genomes sent")
     for name, task in tasks.items():
         trainer, seconds = Trainer(task), []
         candidates, generation = trainer.ask(), trainer.state.generation
@@ -47,5 +47,5 @@ with connect("local"):
         )
     header("Empty calls at once", "Time", "Per call")
     for count in (2, 100, 1600):
-        seconds = best_seconds(partial(cluster.map, int, [()] * count))
+        seconds = best_seconds(lambda count=count: list(cluster.map(int, [()] * count)))
         row(count, f"{1000 * seconds:.1f} ms", f"{1000 * seconds / count:.2f} ms")

@@ -18,7 +18,7 @@ WHOLE = Genomes.single(1, 1, node_genes([1], 1, activation=IDENTITY), edge_genes
 
 
 def response(genome, size):
-    network = NetworkBatch(genome)[0]
+    network = NetworkBatch.of(genome)[0]
     return np.array([network.activate([size])[0] for _ in range(max(STEPS))])[np.subtract(STEPS, 1)]
 
 

@@ -6,8 +6,8 @@ from .envs.two_player import parallel_env as parallel_env
 from .errors import InputError as InputError
 from .networks.network import load_network as load_network
 from .sims.volleyball.mlp import save_mlp as save_mlp
+from .training.evolve import Population as Population
+from .training.evolve import evolve as evolve
 from .training.tables.model import load_model as load_model
 from .training.tasks.fit import fit as fit
-from .training.tasks.function import Population as Population
-from .training.tasks.function import evolve as evolve
 from .training.train import train as train

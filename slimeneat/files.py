@@ -2,9 +2,11 @@
 
 import difflib
 import os
+import re
+import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -13,6 +15,16 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from slimeneat.errors import InputError
 
 MAX_DOCUMENT_BYTES = 64 * 2**20
+WAITING_SUFFIX = ".new"
+_RETRIES, _RETRY_SECONDS = 40, 0.05
+_EXPORT_IT = "unpickle it yourself, and save the network with neat.export.export_network_json"
+# Files that people bring from other libraries, by how they look.
+_FOREIGN_FILES = {
+    rb"(?m)^\[(NEAT|DefaultGenome)\]": "it is a neat-python config; docs/neat-python.md gives our setting for each key",
+    rb"\A\x80[\x02-\x05]": f"it is a pickle, which could run code; if it is neat-python's, {_EXPORT_IT}",
+    rb"\A\x1f\x8b": f"it is compressed; if it is a neat-python checkpoint, {_EXPORT_IT}",
+    rb"\A\s*\[\s*\[\s*-?\d": "it is an estool weight list; cut it into a layered file, as in docs/formats.md",
+}
 
 
 class Model(BaseModel):
@@ -30,15 +42,20 @@ def read_document(path: Path, parse: Callable[[str], Any], kind: str) -> dict[st
         if path.stat().st_size > MAX_DOCUMENT_BYTES:
             raise ValueError(f"it is larger than {MAX_DOCUMENT_BYTES >> 20} MB")
         document = parse(path.read_text(encoding="utf-8-sig"))
+        if not isinstance(document, dict):
+            raise ValueError("its top level is not a table")
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not {kind}: it is not UTF-8 text") from None
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not {kind}: {error}") from None
-    if not isinstance(document, dict):
-        raise InputError(f"{path} is not {kind}: its top level is not a table")
+        reason = "it is not UTF-8 text" if isinstance(error, UnicodeDecodeError) else error
+        raise InputError(f"{path} is not {kind}: {_foreign_kind(path) or reason}") from None
     return document
+
+
+def _foreign_kind(path: Path) -> str | None:
+    with path.open("rb") as file:
+        start = file.read(2**14)
+    return next((advice for pattern, advice in _FOREIGN_FILES.items() if re.search(pattern, start)), None)
 
 
 def check_format(document: dict[str, Any], name: str, newest: int, origin: object) -> None:
@@ -58,7 +75,8 @@ def validate(model: type[AnyModel], document: Any, origin: object) -> AnyModel:
         fault = faults.errors()[0]
     key = ".".join(map(str, fault["loc"]))
     if fault["type"] == "extra_forbidden":
-        close = difflib.get_close_matches(key, _keys(model), n=1, cutoff=0.5)
+        misplaced = [known for known in _keys(model) if known.split(".")[-1] == fault["loc"][-1]]
+        close = difflib.get_close_matches(key, misplaced or _keys(model), n=1, cutoff=0 if misplaced else 0.5)
         raise InputError(f"{origin}: unknown key {key!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
     reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "should")
     value = "" if isinstance(fault["input"], dict) else f" = {fault['input']!r:.40}"
@@ -84,29 +102,74 @@ def blaming(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary path that takes the place of `path` only once it is whole and on disk."""
+def replacing(path: Path, may_wait: bool = False) -> Iterator[Path]:
+    """Yield a temporary path that takes the place of `path` only once it is whole and on disk.
+
+    Windows cannot replace a file that another program has open. With `may_wait`, the new contents then stay in
+    `waiting_copy(path)`, until a later save or `settle` can move them.
+    """
     partial = path.with_name(f".partial-{uuid.uuid4().hex[:8]}-{path.name}")
     try:
         with blaming(path):
             yield partial
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
-            partial.replace(path)
+            if may_wait:
+                _replace_or_wait(partial, path)
+            else:
+                _replace_patiently(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as partial:
+def _replace_or_wait(source: Path, target: Path) -> None:
+    settle(target)  # so that an older copy cannot outlast this one
+    try:
+        source.replace(newest_copy(target))
+    except PermissionError:
+        source.replace(waiting_copy(target))
+
+
+def _replace_patiently(source: Path, target: Path) -> None:
+    for _ in range(_RETRIES):  # virus scanners and viewers hold a file only for a moment
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(_RETRY_SECONDS)
+    source.replace(target)
+
+
+def waiting_copy(path: Path) -> Path:
+    return path.with_name(path.name + WAITING_SUFFIX)
+
+
+def settle(path: Path) -> None:
+    """Move any waiting copy of a file into its place, unless the file is still held."""
+    with suppress(PermissionError, FileNotFoundError):
+        waiting_copy(path).replace(path)
+
+
+def newest_copy(path: Path) -> Path:
+    return waiting_copy(path) if waiting_copy(path).exists() else path
+
+
+def write_text(path: Path, text: str, may_wait: bool = False) -> None:
+    with replacing(path, may_wait) as partial:
         partial.write_text(text, encoding="utf-8")
 
 
-def check_new_file(path: Path) -> None:
+def check_new_file(path: Path, advice: str = "choose another name") -> None:
     if path.exists():
-        raise InputError(f"{path} already exists; choose another name")
+        raise InputError(f"{path} already exists; {advice}")
     if not path.parent.is_dir():
         raise InputError(f"cannot save {path}: there is no folder {path.parent}")
+
+
+def check_destination(path: Path, suffixes: Sequence[str]) -> None:
+    """Refuse a bad path before the work, so that none is done for nothing."""
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"cannot save {path}: the name should end in {', '.join(suffixes)}")
+    check_new_file(path)
 
 
 def markdown_table(rows: Sequence[Sequence[str]]) -> str:

@@ -10,6 +10,7 @@ from slimeneat.backends.cpu import CPU
 from slimeneat.cli import main
 
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # on a busy machine, torch's spinning threads crawl
 
 NEEDS_GPU = pytest.mark.skipif(choose_backend("auto").device != "cuda", reason="no CUDA GPU")
 NEEDS_TORCH = pytest.mark.skipif(not find_spec("torch"), reason="no torch")

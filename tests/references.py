@@ -16,6 +16,17 @@ ACTIVATIONS = {
     "square": lambda x: x * x,
     "clamped": lambda x: max(-1, min(1, x)),
 }
+MORE_ACTIVATIONS = {  # which random graphs leave out, since some of them magnify rounding
+    "cube": lambda x: x**3,
+    "hat": lambda x: max(0, 1 - abs(x)),
+    "inv": lambda x: 1 / x if x else 0,
+    "lelu": lambda x: max(x, 0.005 * x),
+    "exp": lambda x: math.exp(min(x, 700)),
+    "elu": lambda x: x if x > 0 else math.expm1(x),
+    "selu": lambda x: 1.05070098735548 * (x if x > 0 else 1.67326324235438 * math.expm1(x)),
+    "log": lambda x: math.log(max(x, 1e-7)),
+    "softplus": lambda x: float(np.logaddexp(0, x)),
+}
 
 
 def network_step(document, inputs, previous):
@@ -32,7 +43,7 @@ def network_step(document, inputs, previous):
             for edge in document["edges"]
             if edge["target"] == node_id
         )
-        fresh = max(-1e6, min(1e6, ACTIVATIONS[node["activation"]](total)))
+        fresh = max(-1e6, min(1e6, (ACTIVATIONS | MORE_ACTIVATIONS)[node["activation"]](total)))
         return node["leak"] * previous.get(node_id, 0) + (1 - node["leak"]) * fresh
 
     return {node_id: value(node_id) for node_id in [*range(document["inputs"]), *nodes]}

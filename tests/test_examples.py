@@ -38,3 +38,12 @@ def test_the_manual_lists_every_setting():
         inner = getattr(field.annotation, "model_fields", {})
         for key, setting in {f"{name}.{key}": setting for key, setting in inner.items()}.items() or [(name, field)]:
             assert re.search(rf"^\| `{key}` \| .* \| {re.escape(setting.description)} \|$", text, re.MULTILINE), key
+
+
+def test_the_tensorboard_example_logs_each_generation(tmp_path, monkeypatch):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["tensorboard_log.py", "3"])
+    runpy.run_path(str(ROOT / "examples/tensorboard_log.py"))
+    assert [event.step for event in EventAccumulator("logs").Reload().Scalars("champion_score")] == [1, 2, 3]

@@ -11,7 +11,7 @@ from slimeneat.compute.jit import SHARED_FOLDERS
 
 PACKAGE = Path(slimeneat.__file__).parent
 LAYERS = ["errors", "files", "compute", "networks", "sims", "backends", "agents", "envs", "evolution", "training"]
-LAYERS += ["replays", "reports", "studies", "cli"]
+LAYERS += ["replays", "reports", "export", "studies", "cli"]
 MODULES = [path for path in PACKAGE.rglob("*.py") if path.parent != PACKAGE or not path.name.startswith("__")]
 
 

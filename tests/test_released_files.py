@@ -52,8 +52,9 @@ def test_the_v0_env_plays_the_released_games_bit_for_bit():
 
 def test_a_function_run_resumes(tmp_path):
     shutil.copytree(SECOND / "function", tmp_path / "run")
-    run = slimeneat.evolve(lambda network: -9.0, resume=tmp_path / "run", generations=4)
+    run = slimeneat.evolve(lambda network: network.activate([1, -1])[0], resume=tmp_path / "run", generations=4)
     assert run.generations == 4
+    assert run.fitness >= saved_state(SECOND / "function").champion.score - 1e-6
     assert run.fitness == pytest.approx(run.network.activate([1, -1])[0], abs=1e-5)
 
 

@@ -104,3 +104,25 @@ def test_a_diagram_keeps_nodes_apart_and_edges_flowing_right(hidden):
     onward = ~network.delayed & ~np.isin(network.source, network.outputs)
     assert (network.position[network.source[onward], 0] < network.position[network.target[onward], 0]).all()
     assert [network.labels[node] for node in network.outputs] == ["x", "y", "z"]
+
+
+def test_several_runs_share_a_page_with_their_final_scores_and_figure_files(cli, refusal):
+    cheap = "--generations", 2, "--set", "weight_step.pairs=8", "--set", "champion.games=4"
+    printed = [cli("train", *cheap, "--seed", seed, "--out", f"<b>{seed}").stdout for seed in (1, 2)]
+    assert cli("report", "<b>1", "<b>2").stdout == "report.html\n"
+    cli("report", "<b>2")
+    both, one = (Path(name).read_text(encoding="utf-8") for name in ("report.html", "<b>2/report.html"))
+    for line, pages in zip(printed, ([both], [both, one]), strict=True):
+        score, *record = re.search(r"(\S+ ± \S+) .* won (\S+), drew (\S+), lost (\S+);", line).groups()
+        assert all(f"<td>{cell.replace(',', '')}</td>" in page for cell in (score, *record) for page in pages)
+    assert "<b>" not in both
+    assert "<td>seed</td><td>1</td><td>2</td>" in both
+    assert {path.name for path in Path("report-figures").glob("*.png")} == {
+        "learning.png",
+        "champion-1.png",
+        "champion-2.png",
+    }
+    assert {"learning.svg", "champion.png"} <= {path.name for path in Path("<b>2/report-figures").iterdir()}
+    assert cli("report", "<b>1", "<b>2").returncode == 0
+    Path("mine.html").write_text("<title>mine</title>")
+    assert "already exists" in refusal("report", "<b>1", "<b>2", "--out", "mine.html")

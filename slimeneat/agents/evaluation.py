@@ -2,13 +2,13 @@
 
 import math
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from itertools import permutations
 
 import numpy as np
 
-from slimeneat.agents.gym_episodes import EarlyStop, play_gym_episodes
+from slimeneat.agents.gym_episodes import Watch, play_gym_episodes, progress_of
 from slimeneat.agents.loading import Agent, AgentSpec, load_match
 from slimeneat.agents.players import Match
 from slimeneat.backends.base import Backend
@@ -35,12 +35,12 @@ def play_episodes(
     numbers: np.ndarray,
     steps: int,
     backend: Backend,
-    early_stop: EarlyStop | None = None,
+    watch: Watch | None = None,
 ) -> Rollouts:
     """Play the numbered episodes of a seed's stream with each of the first policy's networks."""
     if isinstance(env, GymEnv):
         keys = [(stream, seed, number) for number in numbers.tolist()]
-        return play_gym_episodes(env, policies[0].genomes, keys, steps, backend, early_stop)
+        return play_gym_episodes(env, policies[0].genomes, keys, steps, backend, watch)
     assert isinstance(env, Sim)
     batches = np.array_split(numbers, math.ceil(len(numbers) / _EPISODES_AT_ONCE))
     parts = [backend.rollout(env, policies, random_table(env, seed, batch, stream), steps) for batch in batches]
@@ -54,6 +54,7 @@ def evaluate(
     seed: int = 0,
     backend: Backend = CPU,
     rules: str | None = None,
+    progress: Callable[[str], None] | None = None,
 ) -> Evaluation:
     """Score an agent on a seed's first episodes, which no training run ever plays.
 
@@ -64,10 +65,11 @@ def evaluate(
         seed: Decides the episodes.
         backend: Where to play them.
         rules: The version of the rules, in a game that has several.
+        progress: On a Gymnasium env, takes a few words now and then on how far it has got.
 
     Returns:
         The `mean` score, its `std` between episodes, the half-width `ci95` of its 95% interval, and the `games`,
-        `steps` and `seconds` played. A game may add figures of its own.
+        `steps` and `seconds` played. For one episode, `std` and `ci95` are None. A game may add figures of its own.
     """
     env, agents = load_match(agent, opponent, rules)
     games = env.test_episodes if games is None else games
@@ -76,13 +78,14 @@ def evaluate(
     if not 0 <= seed <= MAX_SEED:
         raise InputError(f"the seed should be from 0 to {MAX_SEED}")
     policies = [each for each in agents if isinstance(each, Policy)]
+    watch = Watch(is_enough=lambda so_far: bool(progress and progress(progress_of(so_far))))
     started = clock()
     with closing(env):
         if len(policies) < len(agents):
             (rollouts,) = backend.map(_play_objects, [(env, agents, games, seed)])
         else:
             steps = policies[0].max_steps
-            rollouts = play_episodes(env, policies, seed, Stream.PUBLIC, np.arange(games), steps, backend)
+            rollouts = play_episodes(env, policies, seed, Stream.PUBLIC, np.arange(games), steps, backend, watch)
     return env.evaluation(rollouts, clock() - started)
 
 

@@ -1,7 +1,9 @@
-"""Episodes of a Gymnasium env, for many networks in lockstep."""
+"""Episodes of a Gymnasium env, for many networks, on every core."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from typing import NamedTuple
 
 import gymnasium
@@ -10,119 +12,114 @@ import numpy as np
 from slimeneat.backends.base import Backend
 from slimeneat.errors import InputError
 from slimeneat.networks.genomes import Genomes
-from slimeneat.networks.network import NetworkBatch
+from slimeneat.networks.network import Network, NetworkBatch
 from slimeneat.sims.gym_env import GymEnv
 from slimeneat.sims.results import Rollouts
 
 Key = tuple[int, ...]  # the stream, seed and number that decide an episode's start
-# Takes actions and a mask of the episodes that go on. Returns observations, rewards and a mask of those that are over.
-Step = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
-MOST_SINGLE_ENVS, _MOST_VECTOR_ENVS = 256, 4096
-_MARGIN = 1e-3
+_MOST_VECTOR_ENVS = 4096
+_SECONDS_PER_PIECE = 1.0  # at most, unless one episode is longer
+_PIECES_PER_WORKER = 4
+_envs_in_use: dict[object, GymEnv] = {}  # in a worker, by token, so that one instance plays all of a run's pieces
 
 
-class EarlyStop(NamedTuple):
-    """Cut every episode at the step where `winners` networks have finished with a mean return of `goal` or more."""
+class Watch(NamedTuple):
+    """How a caller follows a long call, and may end it early. Episodes that were not finished have 0 steps."""
 
-    goal: float
-    winners: int
-
-
-class _Piece(NamedTuple):
-    steps: np.ndarray  # (networks, episodes), like the next
-    returns: np.ndarray
-    history: list[np.ndarray]  # with an early stop, the returns after each step
+    seconds: float = math.inf  # after which to stop
+    is_enough: Callable[[Rollouts], bool] = lambda _: False  # takes the results so far, after each piece
 
 
 def env_seed(key: Key) -> int:
     return int(np.random.SeedSequence([int(part) for part in key]).generate_state(1)[0])
 
 
+def progress_of(so_far: Rollouts) -> str:
+    return f"{np.count_nonzero(so_far.steps):,} of {so_far.steps.size:,} episodes"
+
+
 def play_gym_episodes(
-    env: GymEnv, genomes: Genomes, keys: Sequence[Key], steps: int, backend: Backend, stop: EarlyStop | None = None
+    env: GymEnv, genomes: Genomes, keys: Sequence[Key], steps: int, backend: Backend, watch: Watch | None = None
 ) -> Rollouts:
     """Play each key's episode with each network. The results do not depend on how the work is shared out."""
-    # A vector env's starts depend on the position in it, so its pieces must be the same on any cluster.
-    per_worker = -(-len(genomes) * len(keys) // backend.workers)
-    at_once = _MOST_VECTOR_ENVS if env.has_vector_env else min(MOST_SINGLE_ENVS, per_worker)
-    height = max(1, at_once // len(keys))
-    width = len(keys) if stop else at_once
+    watch = watch or Watch()
+    began = time.time()
+    deadline = began + watch.seconds
+    seeds = [env_seed(key) for key in keys]
+    if env.has_vector_env:  # whose starts depend on the position in it, so its pieces must be the same anywhere
+        at_once = _MOST_VECTOR_ENVS
+    else:
+        share = len(genomes) * len(seeds) // (_PIECES_PER_WORKER * backend.cores)
+        at_once = max(1, min(share, int(_SECONDS_PER_PIECE / (steps * env.seconds_per_step))))
+    height = max(1, at_once // len(seeds))
     cells = [
-        (slice(row, row + height), slice(column, column + width))
+        (slice(row, row + height), slice(column, column + at_once))
         for row in range(0, len(genomes), height)
-        for column in range(0, len(keys), width)
+        for column in range(0, len(seeds), at_once)
     ]
-    calls = ((env, genomes.take(range(len(genomes))[rows]), keys[columns], steps, stop) for rows, columns in cells)
-    pieces = backend.map(_play_piece, calls)
-    cut = _stopping_step(pieces, stop) if stop else steps
-    returns, lengths = np.empty((2, len(genomes), len(keys)))
-    for cell, piece in zip(cells, pieces, strict=True):
-        returns[cell] = piece.history[cut - 1] if cut < len(piece.history) else piece.returns
-        lengths[cell] = piece.steps
-    if stop:  # a network that was cut short must not outrank those that finished
-        excess = returns.mean(axis=1) - (stop.goal - _MARGIN * max(1, abs(stop.goal)))
-        returns -= np.where((lengths > cut).any(axis=1), excess.clip(min=0), 0)[:, None]
-    return Rollouts(returns, lengths.clip(max=cut))
+    members = range(len(genomes))
+    calls = [(env, genomes.take(members[rows]), seeds[columns], steps, deadline) for rows, columns in cells]
+    results = Rollouts(*np.zeros((2, len(genomes), len(seeds))))
+    with closing(backend.map(_play_piece, calls, env.workers)) as pieces:
+        for cell, piece in zip(cells, pieces, strict=True):
+            results.score[cell] = piece.score
+            results.steps[cell] = piece.steps
+            if watch.is_enough(results) or not piece.steps.all():
+                break
+    env.seconds_per_step = max(time.time() - began, 1e-6) * backend.cores / max(results.steps.sum(), 1)
+    return results
 
 
-def _stopping_step(pieces: list[_Piece], stop: EarlyStop) -> int:
-    """Return the step at which the whole population stops. A piece, by its own winners, never stops sooner."""
-    finishes = np.concatenate([piece.steps.max(axis=1)[piece.returns.mean(axis=1) >= stop.goal] for piece in pieces])
-    if len(finishes) < stop.winners:
-        return max(len(piece.history) for piece in pieces)
-    return int(np.sort(finishes)[stop.winners - 1])
+def _play_piece(env: GymEnv, genomes: Genomes, seeds: list[int], steps: int, deadline: float) -> Rollouts:
+    if env.token not in _envs_in_use:
+        _envs_in_use.clear()
+    env = _envs_in_use.setdefault(env.token, env)
+    networks = NetworkBatch.of(genomes)
+    if env.has_vector_env:
+        return _play_in_lockstep(env, networks, seeds, steps, deadline)
+    results = [[_play_episode(env, network, seed, steps, deadline) for seed in seeds] for network in networks]
+    return Rollouts(*np.moveaxis(np.array(results, np.float64), 2, 0))
 
 
-def _play_piece(env: GymEnv, genomes: Genomes, keys: Sequence[Key], steps: int, stop: EarlyStop | None) -> _Piece:
-    networks = NetworkBatch(genomes)
-    shape = len(genomes), len(keys)
-    piece = _Piece(np.zeros(shape, np.int64), np.zeros(shape), [])
+def _play_episode(env: GymEnv, network: Network, seed: int, steps: int, deadline: float) -> tuple[float, int]:
+    instance = env.instance
+    network.reset()
+    observation, _ = instance.reset(seed=seed)
+    total = 0.0
+    for step in range(1, steps + 1):
+        action = env.actions(_outputs(env, network, env.inputs(observation)[None]))[0]
+        observation, reward, terminated, truncated, _ = instance.step(action)
+        total += float(reward)
+        if terminated or truncated:
+            return total, step
+        if time.time() > deadline:
+            return total, 0
+    return total, steps
+
+
+def _play_in_lockstep(env: GymEnv, networks: NetworkBatch, seeds: list[int], steps: int, deadline: float) -> Rollouts:
+    """Play in the env's own vector form, which steps finished episodes too."""
+    shape = len(networks), len(seeds)
+    results = Rollouts(*np.zeros((2, *shape)))
     live = np.ones(shape, np.bool_)
-    seeds = [env_seed(key) for key in keys] * len(genomes)
-    with (_vector_env if env.has_vector_env else _single_envs)(env, steps, seeds) as (observations, step):
+    with closing(gymnasium.make_vec(env.spec, live.size, "vector_entry_point", max_episode_steps=steps)) as vector:
+        observations, _ = vector.reset(seed=seeds[0])
         for _ in range(steps):
-            try:
-                outputs = networks.activate(np.where(live[..., None], observations.reshape(*shape, -1), 0))
-            except InputError:
-                raise InputError(f"{env.id} gave an observation with NaN or infinity") from None
-            observations, rewards, over = step(env.actions(outputs.reshape(live.size, -1)), live.ravel())
-            np.add(piece.returns, rewards.reshape(shape), out=piece.returns, where=live)
-            np.add(piece.steps, live, out=piece.steps)
-            if stop:
-                piece.history.append(piece.returns.copy())
-            if np.count_nonzero(ended := live & over.reshape(shape)):
-                live ^= ended
-                finished = piece.returns[~live.any(axis=1)].mean(axis=1)
-                if not live.any() or (stop and (finished >= stop.goal).sum() >= stop.winners):
-                    break
-    piece.steps[live] = steps  # cut short, so not among the finishers
-    return piece
+            outputs = _outputs(env, networks, np.where(live[..., None], observations.reshape(*shape, -1), 0))
+            observations, rewards, terminated, truncated, _ = vector.step(env.actions(outputs.reshape(live.size, -1)))
+            np.add(results.score, np.reshape(rewards, shape), out=results.score, where=live)
+            np.add(results.steps, live, out=results.steps)
+            live &= ~np.logical_or(terminated, truncated).reshape(shape)
+            if not live.any():
+                break
+            if time.time() > deadline:
+                results.steps[live] = 0
+                break
+    return results
 
 
-@contextmanager
-def _vector_env(env: GymEnv, steps: int, seeds: list[int]) -> Iterator[tuple[np.ndarray, Step]]:
-    """Start the env's own vector env, which steps finished episodes too."""
-
-    def step(actions: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        observations, rewards, terminated, truncated, _info = vector.step(actions)
-        return observations, np.asarray(rewards), np.logical_or(terminated, truncated)
-
-    with closing(gymnasium.make_vec(env.id, len(seeds), "vector_entry_point", max_episode_steps=steps)) as vector:
-        yield vector.reset(seed=seeds[0])[0], step
-
-
-@contextmanager
-def _single_envs(env: GymEnv, steps: int, seeds: list[int]) -> Iterator[tuple[np.ndarray, Step]]:
-    """Start an env per episode. Gymnasium's SyncVectorEnv would spend most of its time on those that have finished."""
-
-    def step(actions: np.ndarray, live: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        rewards = np.zeros(len(live))
-        over = np.zeros(len(live), np.bool_)
-        for index in np.flatnonzero(live).tolist():
-            observations[index], rewards[index], terminated, truncated, _ = instances[index].step(actions[index])
-            over[index] = terminated or truncated
-        return observations, rewards, over
-
-    instances = env.instances(len(seeds), steps)
-    observations = np.array([each.reset(seed=seed)[0] for each, seed in zip(instances, seeds, strict=True)], float)
-    yield observations, step
+def _outputs(env: GymEnv, networks: Network | NetworkBatch, inputs: np.ndarray) -> np.ndarray:
+    try:
+        return networks.activate(inputs)
+    except InputError as error:
+        raise InputError(f"a network cannot take an observation of {env.id}: {error}") from None

@@ -42,7 +42,7 @@ def load_agent(
         env: The Gymnasium id to play, in place of any that the file names.
     """
     assumed = {"observation": observation, "threshold": threshold}
-    document, origin = _document(spec)
+    document, origin = agent_document(spec)
     if env or document is None or not catalog.is_bare(document):
         given = [name for name, value in assumed.items() if value is not None]
         refuse_unused(given, env or f"{origin}, which is not a bare network")
@@ -57,7 +57,7 @@ def load_agent(
 
 
 def is_bare(spec: AgentSpec) -> bool:
-    document, _ = _document(spec)
+    document, _ = agent_document(spec)
     return document is not None and catalog.is_bare(document)
 
 
@@ -80,7 +80,7 @@ def load_match(agent: AgentSpec, opponent: AgentSpec | None, rules: str | None) 
     return catalog.shared_env([each for each in agents if isinstance(each, Policy)], rules), agents
 
 
-def _document(spec: AgentSpec) -> tuple[dict[str, Any] | None, object]:
+def agent_document(spec: AgentSpec) -> tuple[dict[str, Any] | None, object]:
     """Return a network's document, or None for another kind of agent, and what to call it in errors."""
     if isinstance(spec, Network):
         return spec.document(), "the network"

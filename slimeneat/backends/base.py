@@ -1,12 +1,14 @@
 """The Backend interface."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from slimeneat.compute.processes import Workers
+from slimeneat.compute.threads import core_count
 from slimeneat.networks.compiler import Networks
 from slimeneat.networks.rows import Rows
 from slimeneat.sims.base import Sim
@@ -47,14 +49,18 @@ class Backend(ABC):
         return array
 
     @property
-    def workers(self) -> int:
-        """How many calls `map` runs at once."""
-        return 1
+    def cores(self) -> int:
+        """How many CPU cores it may use."""
+        return self.threads or core_count()
 
-    def map(self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> list[Any]:
-        """Run plain Python, such as a user's env or fitness function, on each tuple of arguments."""
-        return [function(*arguments) for arguments in calls]
+    def map(
+        self, function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], workers: Workers | None = None
+    ) -> Generator[Any, None, None]:
+        """Run plain Python, such as a user's env, on each tuple of arguments: here, or else in `workers`."""
+        if workers:
+            return workers.map(function, calls, self.cores)
+        return (function(*arguments) for arguments in calls)
 
     def shares(self, count: int) -> list[np.ndarray]:
-        """Split `range(count)` into a piece per worker."""
-        return np.array_split(np.arange(count), min(count, self.workers))
+        """Split `range(count)` into a piece for each call that `map` runs at once, when it has no `workers`."""
+        return [np.arange(count)]

@@ -28,7 +28,7 @@ def choose_backend(
     if ray or runs_python:
         if device == "cuda" or backend == "torch":
             raise InputError(f"{'Ray' if ray else 'a Python env or agent'} runs only on the numba back end, on the CPU")
-        return RayBackend(threads) if ray else CpuBackend(1)
+        return RayBackend(threads) if ray else CpuBackend(threads)
     if device == "cuda":
         if backend == "numba":
             raise InputError("the numba back end runs only on the CPU; use --backend torch with --device cuda")

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from slimeneat.backends.base import Backend
 from slimeneat.compute.jit import Array, inlined, kernel
 from slimeneat.compute.lanes import WIDTH, block_count, store, to_blocks, zeroed_rows
-from slimeneat.compute.threads import core_count, run_in_chunks
+from slimeneat.compute.threads import run_in_chunks
 from slimeneat.compute.tracing import leaf_count, run_traced, unflatten
 from slimeneat.networks.compiler import PLAIN_TANH, SIGN_ONLY, Networks
 from slimeneat.networks.rows import Rows
@@ -44,7 +44,7 @@ class _Workspace(NamedTuple):
 
 class CpuBackend(Backend):
     def __str__(self) -> str:
-        return f"cpu ×{self.threads or core_count()}"
+        return f"cpu ×{self.cores}"
 
     def rollout(
         self, sim: Sim, policies: Sequence[Policy], randoms: np.ndarray, steps: int, log_capacity: int = 0

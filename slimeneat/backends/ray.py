@@ -4,7 +4,8 @@ import functools
 import logging
 import os
 import socket
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,6 +14,7 @@ import numpy as np
 
 from slimeneat.backends.cpu import CpuBackend
 from slimeneat.compute.lanes import WIDTH
+from slimeneat.compute.processes import Workers
 from slimeneat.errors import InputError, require
 from slimeneat.sims.base import Sim
 from slimeneat.sims.policy import Policy
@@ -27,23 +29,33 @@ class RayBackend(CpuBackend):
     """Shares rollouts and Python calls among the cores of the Ray that `connect` has joined."""
 
     def __str__(self) -> str:
-        return f"ray ×{self.workers}"
+        return f"ray ×{self.cores}"
 
     @property
-    def workers(self) -> int:
+    def cores(self) -> int:
         import ray
 
         return max(1, int(ray.cluster_resources().get("CPU", 1)))
 
-    def map(self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> list[Any]:
+    def map(
+        self, function: Callable[..., Any], calls: Sequence[tuple[Any, ...]], workers: Workers | None = None
+    ) -> Generator[Any, None, None]:
         import ray
 
+        pending = deque(_remote_call().remote(function, *arguments) for arguments in calls)
         try:
-            return ray.get([_remote_call().remote(function, *arguments) for arguments in calls])
+            while pending:
+                yield ray.get(pending.popleft())
         except ray.exceptions.RayTaskError as error:
             if isinstance(error.cause, InputError):
                 raise error.cause from None
             raise
+        finally:
+            for call in pending:
+                ray.cancel(call)
+
+    def shares(self, count: int) -> list[np.ndarray]:
+        return np.array_split(np.arange(count), min(count, self.cores))
 
     def rollout(
         self, sim: Sim, policies: Sequence[Policy], randoms: np.ndarray, steps: int, log_capacity: int = 0
@@ -51,11 +63,11 @@ class RayBackend(CpuBackend):
         policy, *opponents = policies
         on_one_core = CpuBackend(threads=1).rollout
         if len(policy.genomes) < len(randoms) // WIDTH and not log_capacity:  # too few networks, so share the episodes
-            calls = ((sim, policies, randoms[share], steps) for share in self.shares(len(randoms)))
-            return Rollouts.of_episodes(self.map(on_one_core, calls))
+            calls = [(sim, policies, randoms[share], steps) for share in self.shares(len(randoms))]
+            return Rollouts.of_episodes(list(self.map(on_one_core, calls)))
         parts = (policy.with_genomes(policy.genomes.take(share)) for share in self.shares(len(policy.genomes)))
-        jobs = ((sim, [part, *opponents], randoms, steps, log_capacity) for part in parts)
-        return Rollouts.of_networks(self.map(on_one_core, jobs))
+        jobs = [(sim, [part, *opponents], randoms, steps, log_capacity) for part in parts]
+        return Rollouts.of_networks(list(self.map(on_one_core, jobs)))
 
 
 @functools.cache
@@ -71,7 +83,7 @@ def connect(address: str | None, cores: int | None = None) -> Iterator[None]:
     if address is None:
         yield
         return
-    require("ray", "ray")
+    require("ray")
     if address == "local":
         os.environ.update(_LOCAL_ENVIRONMENT)
     import ray

@@ -5,9 +5,9 @@ A step writes in place and never reads back, so on a GPU it is recorded once as 
 
 import functools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
@@ -15,7 +15,6 @@ from torch import Tensor
 
 from slimeneat.backends.base import Backend
 from slimeneat.compute.jit import Array
-from slimeneat.compute.threads import core_count
 from slimeneat.compute.tracing import flatten, leaf_count, unflatten
 from slimeneat.errors import InputError
 from slimeneat.networks.compiler import Networks
@@ -32,7 +31,7 @@ _CHUNK_FLOATS = 2**25
 
 class TorchBackend(Backend):
     def __str__(self) -> str:
-        return torch.cuda.get_device_name() if self.device == "cuda" else f"torch cpu ×{self.threads or core_count()}"
+        return torch.cuda.get_device_name() if self.device == "cuda" else f"torch cpu ×{self.cores}"
 
     def rollout(
         self, sim: Sim, policies: Sequence[Policy], randoms: np.ndarray, steps: int, log_capacity: int = 0
@@ -78,7 +77,7 @@ class TorchBackend(Backend):
     def to_numpy(self, array: Tensor) -> np.ndarray:
         return array.numpy(force=True)
 
-    def map(self, function: Callable[..., Any], calls: Iterable[tuple[Any, ...]]) -> list[Any]:
+    def map(self, *_: Any, **__: Any) -> NoReturn:
         raise InputError("Python envs and agents run only on the numba back end, on the CPU")
 
 

@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import io
 import os
+import signal
 import sys
 from typing import NoReturn
 
@@ -10,12 +12,12 @@ import click
 
 from slimeneat.cli.common import INTERRUPTED
 from slimeneat.cli.train import compare, fit, parity, self_rate, train
-from slimeneat.cli.use import evaluate, play, predict, report, watch
+from slimeneat.cli.use import evaluate, export, play, predict, report, watch
 from slimeneat.errors import InputError, MissingExtraError
 
 
 @click.group(
-    commands=[train, evaluate, watch, play, report, parity, fit, predict, compare, self_rate],
+    commands=[train, evaluate, watch, play, report, export, parity, fit, predict, compare, self_rate],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="slimeneat")
@@ -27,6 +29,9 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:  # the process is ours, and collecting among numba's many objects would take a fifth of it
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that unfinished files are cleared away
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows redirects as cp1252, which lacks most of users' letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     try:
         slimeneat.main(arguments, "slimeneat", standalone_mode=False)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import pkgutil
 import re
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from slimeneat.agents.loading import Agent
 
 INTERRUPTED = 130  # the shell's exit status for Ctrl-C
+LOG_EVERY = 5.0  # seconds between lines of progress
 PATH = click.Path(path_type=Path)
 SEED = click.IntRange(0, 2**63 - 1)
 HARDWARE = ("device", "backend", "threads")
@@ -66,7 +68,7 @@ def command(name: str, *parameters: Callable[[Any], Any]) -> Callable[[Callable[
     return decorate
 
 
-def _importable(_context: click.Context, _option: click.Parameter, env: str | None) -> str | None:
+def importable(_context: click.Context, _option: click.Parameter, env: str | None) -> str | None:
     if env and ":" in env:
         sys.path.insert(0, str(Path.cwd()))  # as `python -m` would
     return env
@@ -74,7 +76,7 @@ def _importable(_context: click.Context, _option: click.Parameter, env: str | No
 
 OPPONENT = click.option("--opponent", metavar="AGENT", help="Who plays on the left.  [default: baseline]")
 GAME_SEED = click.option("--seed", type=SEED, default=0, metavar="N", help="Decides the games.  [default: 0]")
-ENV = click.option("--env", metavar="ID", callback=_importable, help="A Gymnasium env in place of volleyball.")
+ENV = click.option("--env", metavar="ID", callback=importable, help="A Gymnasium env in place of volleyball.")
 _RULES_HELP = "v1 has a solid net; v0 is the original game.  [default: v1; to play agents trained under v0, v0]"
 RULES = click.option("--rules", type=click.Choice(["v1", "v0"]), help=_RULES_HELP)
 DECIMAL = click.option("--decimal", type=click.Choice([".", ","]), help="The file's decimal mark.  [default: .]")
@@ -106,6 +108,28 @@ def read_agent(spec: str, options: Options, env: str | None = None) -> Agent:
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"cannot load {spec}: {error}") from None
     return load_agent(found() if isinstance(found, type) else found, env=env)
+
+
+def scoring_progress() -> Callable[[str], None]:
+    """Return a function that passes on a note every few seconds."""
+    said_at = time.monotonic()
+
+    def note(text: str) -> None:
+        nonlocal said_at
+        if time.monotonic() - said_at > LOG_EVERY:
+            say(f"scoring: {text}")
+            said_at = time.monotonic()
+
+    return note
+
+
+def setting_of(agent: Agent, opponent: str | None) -> str:
+    """Say what a score was won against, or on."""
+    from slimeneat.sims.policy import Policy
+
+    if not isinstance(agent, Policy) or agent.env.default_opponent:
+        return f"against {opponent or 'baseline'}"
+    return f"on {agent.env.id}" + f", cut at {agent.max_steps:,} steps" * (agent.max_steps != agent.env.max_steps)
 
 
 def say(text: str) -> None:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from slimeneat.cli.common import INTERRUPTED, PATH, SEED, Options, say
+from slimeneat.cli.common import INTERRUPTED, LOG_EVERY, PATH, SEED, Options, say
 from slimeneat.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,7 +32,8 @@ RUN_OPTIONS = (
     *FOLDER_OPTIONS,
 )
 RUN_SETTINGS = ("seed", "seconds", "generations")
-_LIVE_EVERY, _LOG_EVERY, _RATE_WINDOW = 0.2, 5.0, 20
+_LIVE_EVERY, _RATE_WINDOW = 0.2, 20
+_SLOW_GENERATION = 1.0  # seconds
 
 
 class Run:
@@ -48,7 +49,8 @@ class Run:
         if self.resume and options.out:
             raise InputError("a resumed run keeps its settings and folder; only its limits and hardware may change")
         self.folder: Path = self.resume or options.out or unused_folder()
-        self.arguments: Any = {"resume" if self.resume else "out": self.folder, "observe": self.observe}
+        self.arguments: Any = {"observe": self.observe, "progress": self.progress}
+        self.arguments["resume" if self.resume else "out"] = self.folder
         self._console = Console(stderr=True, markup=False, highlight=False)
         self._live = Live(console=self._console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
         self._shown_at = float("-inf")
@@ -87,15 +89,26 @@ class Run:
         if self._recent and self._recent[-1].generation >= trainer.metrics.generation:  # the next run of a sweep
             self._recent.clear()
         self._recent.append(trainer.metrics)
-        is_live = self._console.is_interactive
-        if trainer.stopped_by or time.monotonic() - self._shown_at > (_LIVE_EVERY if is_live else _LOG_EVERY):
-            line = _progress(trainer, self._recent[0], trainer.metrics)
-            if is_live:
-                self._live.start()
-                self._live.update(line, refresh=True)
-            else:
-                self._console.print(line, soft_wrap=True)
-            self._shown_at = time.monotonic()
+        if trainer.stopped_by or self._is_due():
+            self._show(_progress(trainer, self._recent[0], trainer.metrics))
+
+    def progress(self, trainer: Trainer[Any], note: str) -> None:
+        """Show how a slow generation is going."""
+        if self._is_due() and trainer.seconds - trainer.state.seconds > _SLOW_GENERATION:
+            left = f" | {max(limit - trainer.seconds, 0):.0f} s left" if (limit := trainer.task.config.seconds) else ""
+            score = f" | score {score:.3f}" if (score := trainer.champion.score) is not None else ""
+            self._show(f"gen {trainer.state.generation.number + 1}{score} | {note}{left} | {trainer.task.backend}")
+
+    def _is_due(self) -> bool:
+        return time.monotonic() - self._shown_at > (_LIVE_EVERY if self._console.is_interactive else LOG_EVERY)
+
+    def _show(self, line: str) -> None:
+        if self._console.is_interactive:
+            self._live.start()
+            self._live.update(line, refresh=True)
+        else:
+            self._console.print(line, soft_wrap=True)
+        self._shown_at = time.monotonic()
 
     def say_why(self, stopped_by: str | None, generations: int, seconds: float) -> None:
         """Say which limit ended the run."""

@@ -45,7 +45,7 @@ def train(options: Options) -> Job:
     if options.print_config:
         options.subject = "--print-config"
         with closing(make_task(None)) as task:
-            return partial(click.echo, task.config.to_toml(), nl=False)
+            return partial(click.echo, task.config.to_toml().encode(), nl=False)
     run = Run(options)
     env_flag = ["--env", options.env] if options.env and ":" in options.env else []
 
@@ -55,13 +55,13 @@ def train(options: Options) -> Job:
         with connect(options.ray, options.threads):
             with run.interruptible("train", env_flag):
                 trainer = run_task(make_task, **run.arguments)
-            run.say_why(trainer.stopped_by, trainer.state.generation.number, trainer.state.seconds)
+            run.say_why(trainer.stopped_by, trainer.state.generation.number, trainer.seconds)
             task = trainer.task
             champion = task.policy.with_genomes(trainer.champion.genome)
             rules = getattr(task.config, "rules", None)
-            result = evaluate(champion, task.opponent, None, task.config.seed, task.backend, rules)
-        setting = f"against {name}" if (name := getattr(task.config, "opponent", None)) else f"on {task.env.id}"
-        click.echo(f"{run.folder} {setting}: {result}")
+            terms = task.config.seed, task.backend, rules, common.scoring_progress()
+            result = evaluate(champion, task.opponent, None, *terms)
+        click.echo(f"{run.folder} {common.setting_of(champion, getattr(task.config, 'opponent', None))}: {result}")
         if task.env.render_fps:
             say(f"Watch it with: slimeneat watch {shlex.join([str(run.folder), *env_flag])}")
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import csv
+import io
 import json
 import re
-import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,8 @@ from slimeneat.cli.common import Job, Options, command, read_agent
 
 if TYPE_CHECKING:
     from slimeneat.sims.results import Evaluation
+
+_HIGHLIGHT_GAMES = 30  # in which to look for won points
 
 
 @command(
@@ -64,8 +67,8 @@ def evaluate(options: Options) -> Job:
                 rows = [{"agent": a, "opponent": b, **asdict(result)} for (a, b), result in results.items()]
                 click.echo(json.dumps(rows) if as_json else markdown_table(_standings(results)).rstrip())
                 return
-            result = evaluation.evaluate(agents[specs[0]], opponent, *terms)
-        setting = f"against {options.opponent or 'baseline'}" if hasattr(result, "wins") else f"on {envs[0].id}"  # type: ignore[union-attr]
+            result = evaluation.evaluate(agents[specs[0]], opponent, *terms, common.scoring_progress())
+        setting = common.setting_of(agents[specs[0]], None if opponent is None else options.opponent)
         click.echo(json.dumps(asdict(result)) if as_json else f"{specs[0]} {setting}: {result}")
 
     return job
@@ -78,7 +81,10 @@ def _standings(results: Mapping[tuple[str, str], Evaluation]) -> list[list[str]]
     names.sort(key=lambda name: -means[name])
 
     def cell(right: str, left: str) -> str:
-        return "" if right == left else f"{results[right, left].mean:+.2f} ± {results[right, left].ci95:.2f}"
+        if right == left:
+            return ""
+        result = results[right, left]
+        return f"{result.mean:+.2f}" + ("" if result.ci95 is None else f" ± {result.ci95:.2f}")
 
     corner = f"Right \\ left, under {asdict(results[names[0], names[1]])['rules']}"
     return [[corner, *names, "Mean"], *([a, *(cell(a, b) for b in names), f"{means[a]:+.2f}"] for a in names)]
@@ -93,7 +99,9 @@ def _standings(results: Mapping[tuple[str, str], Evaluation]) -> list[list[str]]
     common.GAME_SEED,
     *common.BARE_NETWORK_OPTIONS,
     click.option("--steps", type=click.IntRange(1), metavar="N", help="Stop the game after this many."),
-    click.option("--save", type=common.PATH, metavar="FILE", help="Write a .json replay, .gif or .mp4; no window."),
+    click.option(
+        "--save", type=common.PATH, metavar="FILE", help="Write a .json replay, .mp4, or .gif of a few points."
+    ),
 )
 def watch(options: Options) -> Job:
     """Show a game in a window.
@@ -102,7 +110,7 @@ def watch(options: Options) -> Job:
     replay, or a run folder, whose earlier champions are a key press away.
     """
     from slimeneat.agents.loading import load_match
-    from slimeneat.files import read_document
+    from slimeneat.files import check_destination, read_document
     from slimeneat.replays import other_envs, replay, saving, viewer
     from slimeneat.sims.policy import Policy
     from slimeneat.sims.volleyball.rules import MAX_STEPS
@@ -112,30 +120,37 @@ def watch(options: Options) -> Job:
     spec, file = options.agent, options.save
     steps = min(options.steps or MAX_STEPS, MAX_STEPS)
     document = read_document(Path(spec), json.loads, "a network or replay") if Path(spec).is_file() else {}
-    games: list[Callable[[], replay.Replay]]
+    games: Iterator[replay.Replay]
+    earlier: Sequence[Callable[[], replay.Replay]] = []
     if document.get("format") == replay.FORMAT:
         options.subject = f"{spec}, which is a replay"
         saved = replay.replay_from_document(document, spec)
-        games = [partial(replace, saved, scenes=saved.scenes[: steps + 1])]
+        games = iter([replace(saved, scenes=saved.scenes[: steps + 1])])
     else:
         agent = read_agent(spec, options, options.env)
         if isinstance(agent, Policy) and not isinstance(agent.env, Volleyball):
-            return partial(other_envs.watch, agent, options.seed, options.steps, file)
+            terms = agent, options.seed, options.steps
+            return lambda: click.echo(other_envs.save(*terms, file)) if file else other_envs.watch(*terms)
         opponent_name = options.opponent or "baseline"
         opponent = read_agent(opponent_name, options)
         rules, seed = options.rules, options.seed
 
-        def record(right: Any, name: str) -> replay.Replay:
+        def record(right: Any, name: str) -> Iterator[replay.Replay]:
             game, agents = load_match(right, opponent, rules)
             assert isinstance(game, Volleyball)
-            return replay.record(game, agents, (name, opponent_name), seed, steps)
+            yield from replay.record(game, agents, (name, opponent_name), seed, steps)
 
-        earlier = [partial(record, path, f"{spec}, generation {n}") for n, path in champions_of(Path(spec)).items()]
-        games = [*earlier[:-1], partial(record, agent, spec)]
+        def first_game(number: int, path: Path) -> replay.Replay:
+            return next(record(path, f"{spec}, generation {number}"))
+
+        earlier = [partial(first_game, *champion) for champion in champions_of(Path(spec)).items()][:-1]
+        games = record(agent, spec)
     if not file:
-        return partial(viewer.show, games)
-    saving.check_destination(file)
-    return lambda: saving.save(games[-1](), file)
+        return partial(viewer.show, [*earlier, cache(partial(next, games))])
+    check_destination(file, saving.SUFFIXES)
+    if file.suffix.lower() == ".gif" and not options.steps:
+        return lambda: click.echo(saving.save_highlights(islice(games, _HIGHLIGHT_GAMES), file))
+    return lambda: click.echo(saving.save(next(games), file))
 
 
 @command(
@@ -149,10 +164,11 @@ def watch(options: Options) -> Job:
 )
 def play(options: Options) -> Job:
     """Play against an agent with the arrow keys."""
+    from slimeneat.files import check_destination
     from slimeneat.replays import saving, viewer
 
     if file := options.save:
-        saving.check_destination(file)
+        check_destination(file, saving.SUFFIXES)
     if options.two_players:
         options.subject = "--two-players"
     name = "" if options.two_players else options.agent
@@ -161,18 +177,62 @@ def play(options: Options) -> Job:
     def job() -> None:
         game.run()
         if file:
-            saving.save(game.replay(), file)
+            click.echo(saving.save(game.replay(), file))
 
     return job
 
 
-@command("report", click.argument("folder", metavar="DIR", type=common.PATH))
+@command(
+    "report",
+    click.argument("folders", metavar="DIR...", type=common.PATH, nargs=-1, required=True),
+    click.option(
+        "--out", type=common.PATH, metavar="FILE.html", help="[default: DIR/report.html; for several, ./report.html]"
+    ),
+    click.option(
+        "--env", metavar="ID", callback=common.importable, help="Confirms a run's own module:Name-v0, to score it."
+    ),
+)
 def report(options: Options) -> Job:
-    """Write DIR/report.html: how a run's networks evolved, finished or not."""
+    """Write a page on how a run's networks evolved, finished or not, or one that compares several runs."""
     from slimeneat.reports.page import write_report
 
-    folder = options.folder
-    return lambda: click.echo(write_report(folder))
+    folders, out, env = options.folders, options.out, options.env
+    return lambda: click.echo(write_report(folders, out, env))
+
+
+@command(
+    "export",
+    click.argument("agent"),
+    click.argument("file", type=common.PATH),
+    common.ENV,
+    *common.BARE_NETWORK_OPTIONS,
+)
+def export(options: Options) -> Job:
+    """Write an agent or network as FILE: .py for plain Python, .onnx, or .png or .svg for its graph.
+
+    AGENT is champion, selfplay, dx, squeeze, baseline, a network file or a run folder.
+    """
+    from slimeneat.agents.loading import agent_document, is_bare
+    from slimeneat.export import files
+    from slimeneat.networks.files import genome_from_document
+    from slimeneat.training.tables.model import predictor_from_document
+
+    spec, file = options.agent, options.file
+    options.subject = spec
+    document, _ = agent_document(spec)
+    subject: Any
+    if document and is_bare(spec) and document.get("model") is not None and "layers" not in document:
+        subject = predictor_from_document(document, spec)
+    elif document and is_bare(spec) and not options.typed & {"env", "observation", "threshold"}:
+        subject = genome_from_document(document, spec)
+    else:
+        subject = read_agent(spec, options, options.env)
+
+    def job() -> None:
+        files.export(subject, file)
+        click.echo(file)
+
+    return job
 
 
 @command("predict", click.argument("model", type=common.PATH), click.argument("data", type=common.PATH), common.DECIMAL)
@@ -188,7 +248,9 @@ def predict(options: Options) -> Job:
         predictions = iter(model.predict(table).tolist())
         assert table.filled is not None
         cells = (_as_cell(next(predictions)) if filled else "" for filled in table.filled)  # rows keep their place
-        csv.writer(sys.stdout, lineterminator="\n").writerows([cell] for cell in ["prediction", *cells])
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows([cell] for cell in ["prediction", *cells])
+        click.echo(text.getvalue().encode(), nl=False)  # UTF-8, which keeps every label
 
     return job
 

@@ -1,6 +1,6 @@
 """The operations that Sims and activations are written in, beside Python's arithmetic and comparisons.
 
-Each acts on a batch: NumPy values, a torch tensor, traced values, or lanes inside a kernel.
+Each acts on a batch: NumPy values, a torch tensor, traced values, symbols, or lanes inside a kernel.
 """
 
 import functools
@@ -23,7 +23,9 @@ _PI_HIGH = 3.1415927410125732  # the float32 nearest π; the remainder is subtra
 
 
 def array_library(array: Any) -> Any:
-    """Return the module torch for a tensor, and otherwise numpy."""
+    """Return the module torch for a tensor, numpy for a number, and for anything else the library that it names."""
+    if hasattr(array, "__array_namespace__"):
+        return array.__array_namespace__()
     if not hasattr(array, "is_cuda"):
         return np
     import torch
@@ -126,6 +128,27 @@ def _emit_power_of_two(builder: Any, whole: Any) -> Any:
 @_instruction(_emit_power_of_two)
 def _power_of_two(whole: Batch) -> Batch:
     return 2.0**whole
+
+
+def _emit_exponent(builder: Any, x: Any) -> Any:
+    integers = ir.VectorType(ir.IntType(32), x.type.count)
+    return builder.sitofp(builder.sub(builder.lshr(builder.bitcast(x, integers), integers(23)), integers(127)), x.type)
+
+
+@_instruction(_emit_exponent)
+def _exponent(x: Batch) -> Batch:
+    """Return the whole part of log₂ x."""
+    return np.floor(np.log2(x))
+
+
+@_approximation
+def log(x: Batch) -> Batch:
+    """Return the natural logarithm of a number from 10⁻³⁷ to 10³⁷."""
+    twos = _exponent(x * math.sqrt(2))
+    mantissa = x * _power_of_two(-twos)
+    r = (mantissa - 1.0) / (mantissa + 1.0)
+    s = r * r
+    return fma(fma(fma(fma(fma(s, 2 / 9, 2 / 7), s, 2 / 5), s, 2 / 3), s, 2.0), r, twos * math.log(2))
 
 
 @_approximation

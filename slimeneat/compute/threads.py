@@ -4,15 +4,18 @@ numba's own `parallel=True` kills forked children and resets torch's thread coun
 threads instead.
 """
 
-import os
+import functools
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+import loky
 
+
+@functools.cache
 def core_count() -> int:
-    """Count the cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Count the cores that this process may use, within its affinity and any container's CPU quota."""
+    return loky.cpu_count()
 
 
 def run_in_chunks(work: Callable[[int, int], None], count: int, largest: int, threads: int | None) -> None:

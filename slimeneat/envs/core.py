@@ -11,7 +11,7 @@ from gymnasium.error import ResetNeeded
 from slimeneat.agents.loading import AgentSpec, load_player
 from slimeneat.agents.players import NetworkPlayer, ObjectPlayer, as_numbers, make_player
 from slimeneat.backends.stepper import Report, Stepper
-from slimeneat.errors import InputError, check_choice, refuse_unused
+from slimeneat.errors import InputError, check_choice, refuse_unused, require_pygame_ce
 from slimeneat.sims import DEFAULT_SIM, episode
 from slimeneat.sims.base import Sim
 from slimeneat.sims.catalog import make_sim
@@ -44,7 +44,7 @@ class EnvCore:
         sim: str = DEFAULT_SIM,
         **parameters: Any,
     ) -> None:
-        self.sim = game = make_sim(sim, **parameters)
+        self.sim = game = make_sim(sim, parameters)
         offered = {"state": game.state_names, **game.observations} | ({"pixels": ()} if game.pixel_shape else {})
         check_choice("observation", observation, offered)
         self._pixels = observation == "pixels"
@@ -150,6 +150,7 @@ class EnvCore:
         """Return a frame, or show it in a window, as the render mode says."""
         if self.render_mode != "human":
             return self.frame(place) if self.render_mode else None
+        require_pygame_ce()
         from slimeneat.envs.window import Window
 
         frame = self.frame(place)

@@ -8,7 +8,7 @@ from gymnasium.vector import AutoresetMode
 from slimeneat.envs.vector import SimVectorEnv
 from slimeneat.errors import InputError, require
 
-require("stable_baselines3", "rl")
+require("stable_baselines3", "stable-baselines3")
 
 from stable_baselines3.common.vec_env import VecEnv, VecMonitor  # noqa: E402
 

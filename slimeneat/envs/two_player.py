@@ -11,7 +11,7 @@ from slimeneat.envs.core import EnvCore, observation_box
 from slimeneat.errors import InputError, require
 from slimeneat.sims import episode
 
-require("pettingzoo", "rl")
+require("pettingzoo")
 
 from pettingzoo import AECEnv, ParallelEnv  # noqa: E402
 from pettingzoo.utils import parallel_to_aec  # noqa: E402

@@ -43,7 +43,7 @@ class SimVectorEnv(VectorEnv[np.ndarray, Any, np.ndarray]):
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.max_episode_steps = {None: self.sim.max_steps, -1: np.inf}.get(max_episode_steps, max_episode_steps or 0)
         if self.max_episode_steps < 1:
-            raise InputError("max_episode_steps should be at least 1, or −1 for no limit")
+            raise InputError("max_episode_steps should be at least 1, or -1 for no limit")
         self.metadata = {**self._core.metadata, "autoreset_mode": self.autoreset_mode}
         self.single_observation_space = self._core.observation_space
         self.single_action_space = self._core.action_space
@@ -154,7 +154,7 @@ def make_vector_env(device: Any = None, **settings: Any) -> VectorEnv[Any, Any, 
     """Make the env for `gymnasium.make_vec`. With a torch `device`, it takes and returns tensors on it."""
     if device is None:
         return SimVectorEnv(**settings)
-    require("torch", "torch")
+    require("torch")
     from slimeneat.envs.tensors import TensorVectorEnv
 
     return TensorVectorEnv(SimVectorEnv(**settings), device)

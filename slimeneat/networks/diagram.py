@@ -32,7 +32,8 @@ def diagram(genome: Genomes, input_names: Sequence[str], output_names: Sequence[
     target = np.array([slot[node] for node in target_of(edges["innovation"]).tolist()], int)
     delayed = is_delayed(edges["innovation"])
     (outputs,) = compile_genomes(genome).outputs
-    names = [*input_names, *output_names]
+    output_names = output_names if any(output_names) else [f"output {index}" for index in range(genome.outputs)]
+    names = [*(input_names or map(str, range(genome.inputs))), *output_names]
     labels = [names[node] if node < len(names) else str(node) for node in ids]
 
     column = (np.arange(len(ids)) >= genome.inputs).astype(int)

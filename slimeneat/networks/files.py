@@ -1,6 +1,7 @@
 """Network files: our versioned JSON graph, and the plain layered form for networks trained elsewhere."""
 
 import json
+from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -9,7 +10,7 @@ import numpy as np
 from pydantic import ConfigDict, Field, model_validator
 
 from slimeneat.errors import InputError
-from slimeneat.files import Model, check_format, read_document, validate
+from slimeneat.files import Model, check_format, check_new_file, newest_copy, read_document, validate
 from slimeneat.networks.activations import ACTIVATIONS, LIMIT, Activation
 from slimeneat.networks.genomes import (
     MAX_GENES,
@@ -23,7 +24,10 @@ from slimeneat.networks.genomes import (
 )
 from slimeneat.networks.neat_python import Export
 
-FORMAT, VERSION = "slimeneat-network", 2  # version 1 lacks only the `rules` of a player section
+FORMAT, VERSION = (
+    "slimeneat-network",
+    2,
+)  # version 1 lacks only some activations, a player's `rules` and an env's `kwargs`
 LAYERS_FORMAT, LAYERS_VERSION = "slimeneat-layers", 1
 CHAMPION_FILE = "champion.json"
 
@@ -66,7 +70,7 @@ class Graph(Model):
             raise ValueError(f"output node {min(missing)} is missing")
         for edge in self.edges:
             if edge.target not in ids or (edge.source >= self.inputs and edge.source not in ids):
-                raise ValueError(f"edge {edge.source}→{edge.target} names a node that is not listed")
+                raise ValueError(f"edge {edge.source} -> {edge.target} names a node that is not listed")
         if len({(edge.source, edge.target, edge.delayed) for edge in self.edges}) < len(self.edges):
             raise ValueError("an edge is listed twice")
         return self
@@ -127,11 +131,23 @@ class Layers(Model):
 
 def read_network_document(path: Path) -> dict[str, Any]:
     """Read a file, or a run folder's champion. neat-python's export comes back as one of our graphs."""
-    path = path / CHAMPION_FILE if path.is_dir() else path
+    path = newest_copy(path / CHAMPION_FILE) if path.is_dir() else path
     document = read_document(path, json.loads, "a network file")
     if "network_type" in document and "layers" not in document:
         return {"format": FORMAT, "version": VERSION, **validate(Export, document, path).graph()}
     return document
+
+
+def check_replaceable(path: Path, document: dict[str, Any]) -> None:
+    """Refuse to write a document over anything but an empty file, or one of the same kind."""
+
+    def kind(document: dict[str, Any]) -> tuple[object, bool]:
+        return document.get("format"), document.get("model") is not None
+
+    with suppress(InputError):
+        if path.is_file() and (not path.stat().st_size or kind(read_document(path, json.loads, "")) == kind(document)):
+            return
+    check_new_file(path, "it is another kind of file, so choose another name")
 
 
 def genome_from_document(document: dict[str, Any], origin: object) -> Genomes:
@@ -142,7 +158,7 @@ def genome_from_document(document: dict[str, Any], origin: object) -> Genomes:
     try:
         genome = (validate(Layers, document, origin) if layered else validate(Graph, document, origin)).genome()
     except CycleError as error:
-        loop = "→".join(map(str, error.args[1]))
+        loop = " -> ".join(map(str, error.args[1]))
         raise InputError(f"{origin}: the loop {loop:.60} needs a delayed edge") from None
     if len(genome.genes) > MAX_GENES:
         raise InputError(f"{origin} has {len(genome.genes):,} nodes and edges; the limit is {MAX_GENES:,}")

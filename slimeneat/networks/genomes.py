@@ -32,6 +32,7 @@ GENE = np.dtype(
         ("enabled", np.int32),
     ]
 )
+_MEANING = ["weight", "innovation", "leak", "activation", "enabled"]
 _RAW = np.dtype((np.void, GENE.itemsize))
 
 
@@ -151,9 +152,20 @@ class Genomes:
         """Count hidden nodes and enabled edges, which the size penalty is for."""
         return self.hidden_counts() + self.edge_counts()
 
-    def remembers(self) -> bool:
-        """Whether any genome has a delayed edge or a leak."""
-        return bool(is_delayed(self.genes["innovation"]).any() or self.genes["leak"].any())
+    def have_memory(self) -> np.ndarray:
+        """Say for each genome whether it has an enabled delayed edge, or a leak."""
+        delayed = is_delayed(self.genes["innovation"]) & (self.genes["enabled"] != 0)
+        return self.count(delayed | (self.genes["leak"] != 0)) > 0
+
+    def find(self, genome: Genomes) -> int | None:
+        """Return the first member that computes by the same genes as a lone genome, if there is one."""
+        wanted = genome.genes
+        alike = (self.sizes == len(wanted)) & (self.genes["weight"][self.start[:-1]] == wanted["weight"][0])
+        for member in np.flatnonzero(alike).tolist():
+            own = self.genes[self.start[member] : self.start[member + 1]]
+            if all((own[name] == wanted[name]).all() for name in _MEANING):
+                return member
+        return None
 
     def take(self, members: ArrayLike) -> Genomes:
         members = np.asarray(members, np.int64)

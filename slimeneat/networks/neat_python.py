@@ -8,13 +8,20 @@ from typing import Any, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from slimeneat.files import Model
+from slimeneat.networks.activations import ACTIVATIONS
 from slimeneat.networks.genomes import MAX_GENES
 
-# Its activations as ours, with the factor that it puts on their argument.
-_ACTIVATIONS = {"sigmoid": 5.0, "tanh": 2.5, "sin": 5.0, "gauss": math.sqrt(5)}
-_ACTIVATIONS |= dict.fromkeys(("relu", "identity", "clamped", "abs", "square"), 1.0)
+# Its activations are ours, but some put a factor on their argument.
+_ACTIVATIONS: dict[Any, float] = dict.fromkeys(ACTIVATIONS, 1.0) | {
+    "sigmoid": 5,
+    "tanh": 2.5,
+    "sin": 5,
+    "gauss": math.sqrt(5),
+    "softplus": 5,
+}
 _AGGREGATIONS = ("sum", "mean")
-_SIN_BOUND = 60.0  # it clips every such argument, but only the sine shows it
+_BOUND = 60.0  # it clips every such argument, but only the sine and softplus show it
+_SOFTPLUS_SCALE = 0.2
 
 
 class _Part(Model):
@@ -75,11 +82,18 @@ class Export(_Part):
         fan_in = Counter(link.to for link in links)
         edges, entries = [], {}
         for key, node in listed.items():
-            entry, name, scale = ids[key], node.activation.name, _ACTIVATIONS[node.activation.name]
-            if name == "sin":  # a node in front does the clipping
-                nodes.append({"id": entry, "activation": name})
-                entry, name, scale = next(spare_ids), "clamped", scale / _SIN_BOUND
-                edges.append({"source": entry, "target": ids[key], "weight": _SIN_BOUND})
+            name, scale = node.activation.name, _ACTIVATIONS[node.activation.name]
+            chain = []  # nodes that follow the first, from the last back, each with the weight into it
+            if name == "softplus":
+                chain.append(("identity", _SOFTPLUS_SCALE))
+            if name in ("sin", "softplus"):
+                chain.append((name, _BOUND))
+                name, scale = "clamped", scale / _BOUND
+            entry = ids[key]
+            for activation, weight in chain:
+                nodes.append({"id": entry, "activation": activation})
+                edges.append({"source": (source := next(spare_ids)), "target": entry, "weight": weight})
+                entry = source
             nodes.append({"id": entry, "activation": name, "bias": scale * node.bias})
             divisor = max(1, fan_in[key]) if node.aggregation.name == "mean" else 1
             entries[key] = entry, scale * node.response / divisor

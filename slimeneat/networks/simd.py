@@ -5,13 +5,15 @@ import numpy as np
 from slimeneat.compute.jit import Array, inlined, kernel, subroutine
 from slimeneat.compute.lanes import PARTIAL_SUMS, WIDTH, add_product, block_count, load, splat, store, zeroed_rows
 from slimeneat.compute.ops import Batch, fma, tanh, where
-from slimeneat.networks.activations import IDENTITY, LIMIT, RELU, TANH, activate, leak_into
+from slimeneat.networks.activations import IDENTITY, INPUT_LIMIT, LIMIT, RELU, TANH, activate, leak_into
 from slimeneat.networks.compiler import PLAIN_TANH, RELAY, SIGN_ONLY, Networks
 from slimeneat.networks.genomes import Genomes
 
 Index = np.uint64  # unsigned, which spares numba's check for negative indices
 _ONE, _TWO = Index(1), Index(2)
 DIFFERENTIABLE = (TANH, RELU, IDENTITY)  # the activations whose derivative follows from their value
+NO_MEMORY = -1
+BAD_INPUT, SATURATED, OTHER_ROWS, NO_ROOM = range(1, 5)  # why `step_rows` did not finish
 
 
 @subroutine
@@ -72,32 +74,63 @@ def record_outputs(inputs: Array, settle: int, networks: Networks, activations: 
 
 @kernel
 def step_rows(
-    tables: Array, activations: Array, node_count: Array, nodes: Array, edges: Array, outputs: Array, record: Array
-) -> bool:
-    """Step each network once on its table of rows, or on the only table. Does nothing if an input is not finite.
+    tables: Array,
+    members: Array,
+    held: Array,
+    activations: Array,
+    node_count: Array,
+    nodes: Array,
+    edges: Array,
+    outputs: Array,
+    record: Array,
+) -> int:
+    """Step each of the networks `members` once on its table of rows, or on the only table. Returns 0 or a fault.
 
-    `activations` has shape (networks, blocks, slots, WIDTH), and `record` (networks, rows, outputs).
+    `held` is, for every network, how many rows its state has: 0 at rest, or NO_MEMORY. `activations` has shape
+    (networks, blocks, slots, WIDTH), and `record` (members, rows, outputs).
     """
-    inputs = tables.shape[2]
-    finite = True
+    _, count, inputs = tables.shape
+    is_large = False
     for value in tables.flat:
-        finite &= abs(value) < np.inf
-    for i in range(len(nodes) if finite else 0):
-        for number in range(activations.shape[1]):
-            block = activations[i, number]
-            rows = tables[min(i, len(tables) - 1), number * WIDTH : (number + 1) * WIDTH]
+        is_large |= not abs(value) <= LIMIT
+    for value in (tables if is_large else tables[:0]).flat:
+        if not abs(value) <= INPUT_LIMIT:
+            return BAD_INPUT
+    for i in members:
+        if 0 < held[i] != count:
+            return OTHER_ROWS
+        if not held[i] and activations.shape[1] * WIDTH < count:
+            return NO_ROOM
+    for position, i in enumerate(members):
+        for start in range(0, count, WIDTH):
+            block = activations[i, 0 if held[i] == NO_MEMORY else start // WIDTH]
+            for slot in range(0 if held[i] else len(block)):
+                store(block, slot, 0.0)
+            rows = tables[min(position, len(tables) - 1), start : start + WIDTH]
             for lane in range(len(rows)):
                 for slot in range(inputs):
-                    block[slot, lane] = min(max(rows[lane, slot], -LIMIT), LIMIT)
+                    block[slot, lane] = rows[lane, slot]
             step_network(block, inputs, node_count[i], nodes[i], edges[i])
+            if is_large and _reaches_limit(block[inputs : inputs + node_count[i]], len(rows)):
+                return SATURATED
             for output in range(outputs.shape[1]):
                 for lane in range(len(rows)):
-                    record[i, number * WIDTH + lane, output] = block[outputs[i, output], lane]
-    return finite
+                    record[position, start + lane, output] = block[outputs[i, output], lane]
+        held[i] = held[i] or count
+    return 0
+
+
+@inlined
+def _reaches_limit(block: Array, lanes: int) -> bool:
+    for slot in range(len(block)):
+        for lane in range(lanes):
+            if abs(block[slot, lane]) >= LIMIT:
+                return True
+    return False
 
 
 def is_differentiable(genomes: Genomes) -> bool:
-    return not genomes.remembers() and bool(np.isin(genomes.genes["activation"], DIFFERENTIABLE).all())
+    return not genomes.have_memory().any() and bool(np.isin(genomes.genes["activation"], DIFFERENTIABLE).all())
 
 
 @subroutine

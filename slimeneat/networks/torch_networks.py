@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from slimeneat.compute.jit import Array, kernel
 from slimeneat.errors import InputError
-from slimeneat.networks.activations import LIMIT, activate, leak_into
+from slimeneat.networks.activations import activate, leak_into
 from slimeneat.networks.compiler import Networks, compile_genomes
 from slimeneat.networks.genomes import Genomes
 
@@ -119,7 +119,7 @@ class NetworkModule(nn.Module):
     def __init__(self, genome: Genomes) -> None:
         super().__init__()
         self._networks = compile_genomes(genome)
-        self._remembers = genome.remembers()
+        self._remembers = genome.have_memory().any()
         self._model = TorchNetworks(self._networks)
         self.weight, self.bias = nn.Parameter(self._model.weight), nn.Parameter(self._model.bias)
         self._state: Tensor | None = None
@@ -133,7 +133,7 @@ class NetworkModule(nn.Module):
         if self._model.output_slots.device != self.weight.device:
             self._model = TorchNetworks(self._networks, self.weight.device)
         model = copy.copy(self._model)
-        rows = inputs.reshape(-1, self._model.inputs).to(self.weight.dtype).clamp(-LIMIT, LIMIT)
+        rows = inputs.reshape(-1, self._model.inputs).to(self.weight.dtype)
         model.weight, model.bias = self.weight, self.bias
         if self._state is not None and self._state.shape[2] != len(rows):
             raise InputError(f"the network holds the state of {self._state.shape[2]} rows; call reset() first")

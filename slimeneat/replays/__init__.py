@@ -1,1 +1,5 @@
 """Recording games and showing them."""
+
+from slimeneat.errors import require_pygame_ce
+
+require_pygame_ce()

@@ -1,8 +1,8 @@
 """A recorded game, and its file. A file holds positions rather than actions, so it plays back with no agents."""
 
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -53,18 +53,17 @@ class Replay:
         return found
 
 
-def record(game: Volleyball, agents: Sequence[Agent], names: Sequence[str], seed: int, steps: int) -> Replay:
-    """Play game 0 of `seed`. The agents and their names are the right player's, and then the left's."""
+def record(game: Volleyball, agents: Sequence[Agent], names: Sequence[str], seed: int, steps: int) -> Iterator[Replay]:
+    """Play the games of `seed` in turn. The agents and their names are the right player's, then the left's."""
     match = Match(game, agents, seed)
-    scenes, activations = [], []
-    for _ in match.play(steps):
-        scenes.append(match.stepper.read(0, episode.scene, 0))
-        if isinstance(player := match.players[0], NetworkPlayer):
-            activations.append(player.activations[0, :, 0].copy())
-    replay = Replay(names[0], names[1], game.rules, np.array(scenes))
-    if isinstance(agents[0], Policy):
-        return replace(replay, network=agents[0].diagram(), activations=np.array(activations))
-    return replay
+    network = agents[0].diagram() if isinstance(agents[0], Policy) else None
+    while True:
+        scenes, activations = [], []
+        for _ in match.play(steps):
+            scenes.append(match.stepper.read(0, episode.scene, 0))
+            if isinstance(player := match.players[0], NetworkPlayer):
+                activations.append(player.activations[0, :, 0].copy())
+        yield Replay(names[0], names[1], game.rules, np.array(scenes), network, network and np.array(activations))
 
 
 class _File(Model):

@@ -1,82 +1,88 @@
-"""Saving a game with no display: as a replay file, or through ffmpeg as a GIF or an MP4."""
+"""Saving volleyball with no display: a whole game as a replay file or a video, or a GIF of a few points."""
 
-import subprocess
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pygame
 
-from slimeneat.errors import InputError
-from slimeneat.files import check_new_file, replacing
 from slimeneat.replays.painter import Painter, picture_size
 from slimeneat.replays.replay import Replay, save_replay
+from slimeneat.replays.video import VIDEO_SUFFIXES, Video, described, save_video
+from slimeneat.sims.volleyball.drawing import Scene
 from slimeneat.sims.volleyball.rules import DT
 
-VIDEO_SUFFIXES = (".gif", ".mp4")
 _REPLAY_SUFFIXES = (".json", ".replay")
+SUFFIXES = (*_REPLAY_SUFFIXES, *VIDEO_SUFFIXES)
 _WIDTHS = {".gif": 720, ".mp4": 800}
-_PIPE_BYTES = 2**20  # the most that Linux grants by default; ffmpeg then encodes while the next frame is drawn
-_MP4 = (
-    "-vf crop=trunc(iw/2)*2:trunc(ih/2)*2 -sws_flags area -pix_fmt yuv420p"  # which needs an even size
-    " -c:v libx264 -preset ultrafast -crf 27 -threads 1 -movflags +faststart"
-)
+_POINTS, _STEPS_BEFORE, _STEPS_AFTER = 3, 85, 15
+_STEPS_WITH_NO_POINT = 300
 
 
-class Video(NamedTuple):
-    frames: Callable[[bool], Iterator[Any]]  # buffers of pixels; given True, a sample of them will do
-    size: tuple[int, int]
-    pixel_format: str  # as ffmpeg names it
-    rate: float
+class Clip(NamedTuple):
+    replay: Replay
+    steps: range
 
 
-def check_destination(path: Path, suffixes: Sequence[str] = (*_REPLAY_SUFFIXES, *VIDEO_SUFFIXES)) -> None:
-    """Refuse a bad path before the game, so that none is played for nothing."""
-    if path.suffix.lower() not in suffixes:
-        raise InputError(f"cannot save {path}: the name should end in {', '.join(suffixes)}")
-    check_new_file(path)
-
-
-def save(replay: Replay, path: Path) -> None:
+def save(replay: Replay, path: Path) -> str:
+    """Save a whole game, and return a line about it."""
     if path.suffix.lower() in _REPLAY_SUFFIXES:
         save_replay(replay, path)
-        return
-    size = picture_size(_WIDTHS[path.suffix.lower()], replay.network is not None)
+    else:
+        save_video(_video([Clip(replay, range(len(replay.scenes)))], path), path)
+    return f"{described(path)}: {len(replay.scenes) - 1:,} steps, {_score(replay)}"
+
+
+def save_highlights(games: Iterator[Replay], path: Path) -> str:
+    """Save the right player's first few won points as a GIF that is small enough to share, and return a line about it.
+
+    If it wins none in all of `games`, the points are lost ones. With no points at all, it is the start of a game.
+    """
+    won: list[Clip] = []
+    lost: list[Clip] = []
+    first = None
+    for replay in games:
+        first = first or replay
+        scenes = Scene(*replay.scenes.T)
+        won += _points(replay, scenes.right_points)
+        lost += _points(replay, scenes.left_points)
+        if len(won) >= _POINTS:
+            break
+    assert first
+    clips = (won or lost)[:_POINTS] or [Clip(first, range(min(len(first.scenes), _STEPS_WITH_NO_POINT)))]
+    save_video(_video(clips, path), path, is_shareable=True)
+    what = f"{len(clips)} {'won' if won else 'lost'} point{'s' * (len(clips) > 1)}" if won or lost else "no point"
+    shown = {id(clip.replay): clip.replay for clip in clips}
+    return f"{described(path)}: {what}, from {' and '.join(map(_score, shown.values()))}"
+
+
+def _points(replay: Replay, tally: np.ndarray) -> list[Clip]:
+    """Cut out the end of each rally after which `tally` rose."""
+    scenes = Scene(*replay.scenes.T)
+    ends = (np.flatnonzero(np.diff(scenes.right_points + scenes.left_points)) + 1).tolist()
+    return [
+        Clip(replay, range(max(end - _STEPS_BEFORE, serve), min(end + _STEPS_AFTER, len(tally))))
+        for serve, end in pairwise([0, *ends])
+        if tally[end] > tally[end - 1]
+    ]
+
+
+def _score(replay: Replay) -> str:
+    last = Scene(*replay.scenes[-1])
+    return f"{replay.right_name} {last.right_points:.0f} : {last.left_points:.0f} {replay.left_name}"
+
+
+def _video(clips: Sequence[Clip], path: Path) -> Video:
+    size = picture_size(_WIDTHS[path.suffix.lower()], clips[0].replay.network is not None)
     surface = pygame.Surface(size, depth=32, masks=(0xFF0000, 0xFF00, 0xFF, 0))
     painter = Painter()
+    moments = [(replay, step) for replay, steps in clips for step in steps]
 
     def frames(sparse: bool) -> Iterator[Any]:
-        for step in range(0, len(replay.scenes), 1 + sparse * len(replay.scenes) // 40):
+        for replay, step in moments[:: 1 + sparse * len(moments) // 40]:
             painter.paint(surface, replay, step)
-            yield surface.get_buffer()
+            yield surface.get_buffer().raw
 
-    save_video(Video(frames, size, "bgr0", 1 / DT), path)
-
-
-def save_video(video: Video, path: Path) -> None:
-    with replacing(path.absolute()) as partial, tempfile.TemporaryDirectory() as folder:
-        if path.suffix.lower() == ".mp4":
-            encoder = _MP4.split()
-        else:  # the palette comes from a first pass, since one pass would hold every frame in memory
-            palette = str(Path(folder, "palette.png"))
-            _encode(video, True, ["-vf", "palettegen=64", palette])
-            encoder = ["-i", palette, "-lavfi", "paletteuse=dither=none:diff_mode=rectangle"]
-        _encode(video, False, [*encoder, str(partial)])
-
-
-def _encode(video: Video, sparse: bool, output: list[str]) -> None:
-    from imageio_ffmpeg import get_ffmpeg_exe
-
-    source = f"-f rawvideo -pix_fmt {video.pixel_format} -s {video.size[0]}x{video.size[1]} -r {video.rate:g} -i -"
-    command = [get_ffmpeg_exe(), "-v", "error", *source.split(), *output]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, pipesize=_PIPE_BYTES) as ffmpeg:
-        assert ffmpeg.stdin
-        with suppress(BrokenPipeError):  # ffmpeg's own message says why
-            for frame in video.frames(sparse):
-                ffmpeg.stdin.write(frame)
-                del frame  # a surface stays locked while its buffer is held
-        _, complaint = ffmpeg.communicate()
-    if ffmpeg.returncode:
-        raise OSError(f"ffmpeg failed: {complaint.decode(errors='replace'):.200}")
+    return Video(frames, len(moments), size, "bgr0", 1 / DT)

@@ -4,6 +4,7 @@ import io
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from html import escape
+from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -12,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from slimeneat.files import replacing
 from slimeneat.networks.diagram import Diagram
 from slimeneat.networks.rows import Rows, class_of
 from slimeneat.training.tables.model import Predictor
@@ -35,6 +37,10 @@ td:first-child { white-space: nowrap }
 """
 _POSITIVE, _NEGATIVE = (0.85, 0.45, 0.05), (0.17, 0.42, 0.69)
 _MOST_EDGES, _MOST_BANDS, _GRID = 600, 240, 150
+_DOTS_PER_INCH = 150
+
+# A section is a series of parts. Each is markup, or a figure with the name of its file.
+Part = str | tuple[str, Figure]
 
 
 def page(title: str, parts: Iterable[str]) -> str:
@@ -69,7 +75,26 @@ def svg(figure: Figure) -> str:
     return text.getvalue()[text.getvalue().index("<svg") :]
 
 
-def curves(metrics: dict[str, np.ndarray], panels: dict[str, list[str]]) -> str:
+def save(figure: Figure, path: Path) -> None:
+    with replacing(path) as partial:
+        figure.savefig(partial, dpi=_DOTS_PER_INCH)
+
+
+def comparison(runs: dict[str, dict[str, np.ndarray]], score_name: str) -> Figure:
+    """Draw each run's champion against generations and against time."""
+    figure, all_axes = canvas(2, height=3.2)
+    colours = matplotlib.colormaps["tab10" if len(runs) <= 10 else "tab20"]
+    for axes, clock in zip(all_axes, ("generation", "seconds"), strict=True):
+        for index, metrics in enumerate(runs.values()):
+            marker = "." if len(metrics[clock]) < 30 else ""
+            scores = metrics.get("champion_score", metrics["best_fitness"])
+            axes.plot(metrics[clock], scores, marker=marker, color=colours(index % colours.N), lw=1.2)
+        axes.set(xlabel=clock, ylabel=score_name)
+    figure.legend(all_axes[0].lines, [name[-40:] for name in runs], loc="outside right center")
+    return figure
+
+
+def curves(metrics: dict[str, np.ndarray], panels: dict[str, list[str]]) -> Figure:
     """Draw one panel per title, with a line for each of its columns."""
     figure, all_axes = canvas(len(panels))
     for axes, (title, columns) in zip(all_axes, panels.items(), strict=True):
@@ -85,10 +110,10 @@ def curves(metrics: dict[str, np.ndarray], panels: dict[str, list[str]]) -> str:
         axes.set(title=title, xlabel="generation")
         if len(columns) > 1:
             axes.legend()
-    return svg(figure)
+    return figure
 
 
-def shares(generations: Sequence[int], counts: Sequence[dict[int, int]], size: int, prefix: str, log: bool) -> str:
+def shares(generations: Sequence[int], counts: Sequence[dict[int, int]], size: int, prefix: str, log: bool) -> Figure:
     """Draw a band per group, as thick as its share of the population. The largest are named."""
     totals: Counter[int] = Counter()
     for census in counts:
@@ -108,10 +133,11 @@ def shares(generations: Sequence[int], counts: Sequence[dict[int, int]], size: i
     axes.xaxis.set(major_formatter="{x:g}", minor_formatter="")
     axes.margins(x=0)
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
-    return svg(figure)
+    return figure
 
 
-def graph(network: Diagram, title: str) -> str:
+def graph(network: Diagram, prefix: str = "") -> Figure:
+    """Draw a network, under a title that gives its size after `prefix`."""
     crowd = np.unique(network.position[:, 0], return_counts=True)[1].max()
     figure, (axes,) = canvas(height=float(np.clip(0.3 * crowd + 1, 2.2, 12)))
     points = network.position
@@ -133,9 +159,10 @@ def graph(network: Diagram, title: str) -> str:
         side = -1 if node < network.inputs else int(node in network.outputs)
         place: dict[str, Any] = {"ha": ("center", "left", "right")[side], "va": "center", "size": 9 if side else 6.5}
         axes.annotate(network.labels[node][:24], (x, y), (8 * side, 0), textcoords="offset points", **place)
+    title = f"{prefix}{len(hidden)} hidden, {len(network.weight)} edges"
     axes.set(title=title, xlim=(-0.18, 1.14), ylim=(1.04, -0.04))
     axes.set_axis_off()
-    return svg(figure)
+    return figure
 
 
 def _path(start: np.ndarray, end: np.ndarray, delayed: bool) -> np.ndarray:
@@ -148,7 +175,7 @@ def _path(start: np.ndarray, end: np.ndarray, delayed: bool) -> np.ndarray:
     return start + (end - start) * turn / np.pi + np.sin(turn) * (end - start)[::-1] * [0.08, -0.12]
 
 
-def boundaries(models: dict[int, Predictor], sample: dict[str, Any]) -> str:
+def boundaries(models: dict[int, Predictor], sample: dict[str, Any]) -> Figure:
     """Draw what each model predicts over the plane, under some training rows, which are in the networks' units."""
     points, targets = np.array(sample["inputs"]), np.array(sample["targets"])
     grid = np.stack(np.meshgrid(*np.linspace(points.min(axis=0) - 0.2, points.max(axis=0) + 0.2, _GRID).T), axis=-1)
@@ -166,24 +193,24 @@ def boundaries(models: dict[int, Predictor], sample: dict[str, Any]) -> str:
         x, y = (points * scale + centre).T
         axes.scatter(x, y, c=known, s=12, edgecolors="white", linewidths=0.4, **colours)
         axes.set(title=f"generation {generation}", xlabel=columns[0].name[:40], ylabel=columns[1].name[:40])
-    return svg(figure)
+    return figure
 
 
-def paired_bars(run: Sequence[float], control: Sequence[float], xlabel: str, ylabel: str) -> str:
+def paired_bars(run: Sequence[float], control: Sequence[float], xlabel: str, ylabel: str) -> Figure:
     figure, (axes,) = canvas(height=2.4)
     for offset, name, heights in ((-0.2, "this run", run), (0.2, "mutation alone", control)):
         axes.bar(np.arange(len(heights)) + offset, heights, 0.4, label=name)
     axes.set(xlabel=xlabel, ylabel=ylabel)
     axes.locator_params("x", integer=True)
     axes.legend()
-    return svg(figure)
+    return figure
 
 
-def sweep(results: Sequence[dict[str, Any]]) -> str:
+def sweep(results: Sequence[dict[str, Any]]) -> Figure:
     figure, all_axes = canvas(3)
     for axes, key in zip(all_axes, ("hidden", "generations", "seconds"), strict=True):
         colours = ["C1" if result["solved"] else "C4" for result in results]
         axes.bar([result["bits"] for result in results], [result[key] for result in results], color=colours)
         axes.set(xlabel="bits", title="hidden units" if key == "hidden" else key)
         axes.locator_params("x", integer=True)
-    return svg(figure)
+    return figure

@@ -10,7 +10,7 @@ from slimeneat.evolution.settings import Evolution
 from slimeneat.networks.files import genome_from_document
 from slimeneat.networks.genomes import Genomes, is_delayed, source_of, target_of
 from slimeneat.reports import charts
-from slimeneat.reports.charts import heading, paragraph, table
+from slimeneat.reports.charts import Part, heading, paragraph, table
 from slimeneat.reports.records import Run
 from slimeneat.training.run_log import Census, take_census
 
@@ -31,12 +31,12 @@ def _edge_namer(run: Run, first_new_node: float = np.inf) -> Callable[[int], str
     return lambda edge: f"{name(source_of(edge))} → {name(target_of(edge))}" + " (delayed)" * is_delayed(edge)
 
 
-def lineage(run: Run) -> Iterator[str]:
+def lineage(run: Run) -> Iterator[Part]:
     last = run.censuses[-1]
     survivors = f"{last.founders_alive} of {last.size} founders had descendants in generation {last.generation}."
     yield heading("Founders", f"A genome belongs to the line of its fitter parent. {survivors}")
     generations = [census.generation for census in run.censuses]
-    yield charts.shares(generations, [census.founders for census in run.censuses], last.size, "F", log=True)
+    yield "founders", charts.shares(generations, [census.founders for census in run.censuses], last.size, "F", log=True)
     yield heading("What each line gained", "An edge is gained when most of the line's members first have it.")
     yield table(("Founder", "Descendants", "Generation", "Edges gained"), _gains(run.censuses, _edge_namer(run)))
     yield from _selection(run)
@@ -67,7 +67,7 @@ def _some(edges: list[str]) -> str:
     return ", ".join(edges[:_EDGES_PER_GAIN]) + (f" and {rest} more" if rest > 0 else "")
 
 
-def _selection(run: Run) -> Iterator[str]:
+def _selection(run: Run) -> Iterator[Part]:
     real = [census for census in run.censuses if census.generation <= _HORIZON][-1]
     if getattr(run.config, "init", None):
         template = genome_from_document(run.stages[min(run.stages)], run.folder)
@@ -94,7 +94,7 @@ def _selection(run: Run) -> Iterator[str]:
     yield table(("Edge", "Per genome", "With mutation alone", "Difference"), rows)
     degrees = (np.divide(census.in_degrees, sum(census.in_degrees)).tolist() for census in (real, control))
     yield paragraph("How many edges come into a node:")
-    yield charts.paired_bars(next(degrees), next(degrees), "in-degree", "share of nodes")
+    yield "in-degrees", charts.paired_bars(next(degrees), next(degrees), "in-degree", "share of nodes")
 
 
 def mutation_alone(template: Genomes, settings: Evolution, generation: int) -> Census:

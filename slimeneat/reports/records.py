@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import csv
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from slimeneat.agents.evaluation import evaluate
+from slimeneat.agents.loading import load_agent
 from slimeneat.errors import InputError, check_choice
-from slimeneat.files import read_document, validate
+from slimeneat.files import newest_copy, read_document, validate
 from slimeneat.networks.diagram import Diagram, diagram
 from slimeneat.networks.files import genome_from_document, read_network_document
 from slimeneat.sims.catalog import policy_from_document
@@ -67,13 +69,37 @@ class Run:
         metrics = {name: cells for name, cells in zip(columns, cells.T, strict=True) if np.isfinite(cells).any()}
         return Run(folder, config, metrics, censuses, stages)
 
+    @property
+    def has_begun(self) -> bool:
+        return bool(self.censuses and self.stages and len(self.metrics.get("generation", ())))
+
+    def final_score(self, env: str | None) -> dict[str, Any]:
+        """Score the champion of a game's run as `train` does when it ends. `env` confirms an id that has a module."""
+        config = self.config
+        if isinstance(config, VolleyballConfig):
+            checkpoint = load_checkpoint(self.folder / CHECKPOINT_FILE)  # the opponent's own file may have gone
+            checkpoint.require(isinstance(document := checkpoint.state.memory.get("opponent"), dict), "opponent")
+            opponent = policy_from_document(document, checkpoint.path)  # type: ignore[arg-type]
+            result = evaluate(self.folder, opponent, seed=config.seed, rules=config.rules)
+        elif isinstance(config, EnvConfig):
+            try:
+                agent = load_agent(self.folder, env=env if env == config.env.id else None)
+            except InputError as error:  # the rest of the report needs no env
+                return {
+                    "final_score": "needs --env" if ":" in config.env.id and env != config.env.id else f"none: {error}"
+                }
+            result = evaluate(agent, seed=config.seed)
+        else:
+            return {} if result_of(self.folder) else {config.score_name: float(self.metrics["champion_score"][-1])}
+        figures = {key: value for key, value in asdict(result).items() if key in ("games", "wins", "draws", "losses")}
+        return {"final_score": f"{result.mean:+.3f} ± {result.ci95:.3f}", **figures}
+
     def diagram(self, generation: int) -> Diagram:
         document = self.stages[generation]
         if "player" in document:
             return policy_from_document(document, self.folder).diagram()
         if "model" in document:
-            model = predictor_from_document(document, self.folder)
-            return diagram(model.network, *model.encoding.names())
+            return predictor_from_document(document, self.folder).diagram()
         return diagram(genome_from_document(document, self.folder), [], [])
 
 
@@ -83,4 +109,5 @@ def result_of(folder: Path) -> dict[str, Any]:
 
 
 def _whole_lines(path: Path) -> list[str]:
+    path = newest_copy(path)
     return path.read_text(encoding="utf-8-sig").split("\n")[:-1] if path.exists() else []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -21,7 +21,7 @@ from slimeneat.sims.results import Evaluation, Rollouts
 if TYPE_CHECKING:
     from slimeneat.sims.policy import Policy
 
-ActionSpace = spaces.Discrete[Any] | spaces.MultiBinary | spaces.Box
+ActionSpace = spaces.Discrete[Any] | spaces.MultiDiscrete | spaces.MultiBinary | spaces.Box
 _DEFAULT_STEPS = 1000  # for an env with no time limit of its own
 
 
@@ -29,6 +29,7 @@ class Environment:
     """What a policy can be made for: a `Sim`, or a `GymEnv` that Gymnasium steps."""
 
     id: str  # as registered with Gymnasium
+    kwargs: Mapping[str, Any] = {}  # the user's keywords for it
     action_space: ActionSpace
     state_names: tuple[str, ...]  # one for each number of the plain observation
     players: tuple[str, ...] = ("player",)  # the name of each; a Sim may have two
@@ -46,7 +47,7 @@ class Environment:
 
     def file_sections(self, policy: Policy) -> dict[str, Any]:
         """Return what a policy's file holds beside its network."""
-        return {"env": {"id": self.id, "steps": policy.max_steps}}
+        return {"env": {"id": self.id, "steps": policy.max_steps} | ({"kwargs": self.kwargs} if self.kwargs else {})}
 
     def evaluation(self, rollouts: Rollouts, seconds: float) -> Evaluation:
         """Sum up one agent's episodes."""

@@ -1,12 +1,13 @@
 """Which environment an id, a file or a set of agents stands for."""
 
 import pkgutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
+from numbers import Real
 from typing import Any
 
 import gymnasium
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from slimeneat.errors import InputError, refuse_unused
 from slimeneat.files import Model, validate
@@ -27,24 +28,29 @@ SHIPPED_AGENTS = volleyball_agents.SHIPPED
 class _EnvSection(Model):
     id: str
     steps: int = Field(ge=1, le=MAX_STEPS)
+    kwargs: dict[str, JsonValue] = Field(default={})
 
 
-def make_sim(name: str, **parameters: Any) -> Sim:
+def make_sim(name: str, parameters: Mapping[str, Any]) -> Sim:
     """Build the Sim whose class is "module:Class"."""
     sim_class = pkgutil.resolve_name(name)
     refuse_unused(parameters.keys() - {field.name for field in fields(sim_class)}, sim_class.__name__)
+    for field in fields(sim_class):
+        if field.type is float and not isinstance(value := parameters.get(field.name, 0.0), Real):
+            raise InputError(f"{field.name} should be a number, not {value!r:.40}")
     return sim_class(**parameters)
 
 
-def open_env(env_id: str) -> Environment:
+def open_env(env_id: str, kwargs: Mapping[str, Any] | None = None) -> Environment:
     """Return a registered one-player Sim itself, which plays at kernel speed, and any other id as a `GymEnv`."""
-    env = GymEnv(env_id) if env_id not in gymnasium.registry else None  # which may import its module
+    env = GymEnv(env_id, kwargs) if env_id not in gymnasium.registry else None  # which may import its module
     spec = env.spec if env else gymnasium.spec(env_id)
     sim_class = pkgutil.resolve_name(spec.kwargs["sim"]) if spec.entry_point == ENTRY_POINT else None
     if not sim_class or len(sim_class.players) > 1:
-        return env or GymEnv(env_id)
-    sim = sim_class(**{field.name: spec.kwargs[field.name] for field in fields(sim_class) if field.name in spec.kwargs})
-    vars(sim).update(id=env_id, spec=spec)  # it is frozen, but these are none of its parameters
+        return env or GymEnv(env_id, kwargs)
+    registered = {field.name: spec.kwargs[field.name] for field in fields(sim_class) if field.name in spec.kwargs}
+    sim = make_sim(spec.kwargs["sim"], registered | dict(kwargs or {}))
+    vars(sim).update(id=env_id, spec=spec, kwargs=dict(kwargs or {}))  # it is frozen, but these are no parameters
     return sim
 
 
@@ -74,9 +80,11 @@ def policy_from_document(document: dict[str, Any], origin: object, env_id: str |
     section = _env_section(document) and validate(_EnvSection, document["env"], f"{origin}: env")
     if not (env_id or section):
         return volleyball_agents.policy_from_document(document, origin, **assumed)
-    env = open_env(env_id or trusted_id(section.id, origin))
+    env_id = env_id or trusted_id(section.id, origin)
+    is_own_env = section and section.id == env_id
+    env = open_env(env_id, section.kwargs if is_own_env else None)
     policy = env_policy(genome_from_document(document, origin), env, origin)
-    return replace(policy, max_steps=section.steps) if section and section.id == env.id else policy
+    return replace(policy, max_steps=section.steps) if is_own_env else policy
 
 
 def shared_env(policies: Sequence[Policy], rules: str | None) -> Environment:

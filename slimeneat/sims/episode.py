@@ -4,17 +4,20 @@ A back end stores each leaf of the tree as a row, so storage follows from the fi
 """
 
 import functools
+import math
 from collections.abc import Callable, Sequence
-from itertools import count
+from itertools import count, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
-from slimeneat.compute.ops import Batch, clip, where
+from slimeneat.compute.ops import Batch, clip, rint, where
 from slimeneat.compute.tracing import MachineCode, compile_traced, unflatten
 from slimeneat.sims.base import ActionSpace, LogEntry, Sim
 from slimeneat.sims.results import Rollouts
+
+_UNBOUNDED = np.float64(1e30)
 
 
 class Episode(NamedTuple):
@@ -67,20 +70,41 @@ def scene(sim: Sim, episode: Episode, player: int) -> Any:
 def decode(space: ActionSpace, scores: Sequence[Batch]) -> tuple[Batch, ...]:
     """Turn a network's scores into the numbers of an action.
 
-    Discrete takes the largest score, and MultiBinary each above 0. For a Box, ±1 spans a bounded range.
+    Discrete takes the largest score, MultiDiscrete the largest of each group, and MultiBinary each above 0. For a
+    Box, ±1 spans a bounded range.
     """
     if isinstance(space, spaces.MultiBinary):
         return tuple(score > 0.0 for score in scores)
     if isinstance(space, spaces.Discrete):
-        best, action = scores[0], float(space.start)
-        for index, score in enumerate(scores[1:], start=1):
-            best, action = where(score > best, (score, float(space.start + index)), (best, action))
-        return (action + 0.0 * best,)  # a batch even when there is one choice
-    bounded = space.bounded_below & space.bounded_above
-    half_low = np.where(bounded, space.low / 2, -0.5)
-    half_high = np.where(bounded, space.high / 2, 0.5)
-    columns = (part.ravel().tolist() for part in (half_low + half_high, half_high - half_low, space.low, space.high))
-    return tuple(clip(mid + half * x, low, high) for x, mid, half, low, high in zip(scores, *columns, strict=True))
+        return (_largest(scores, int(space.start)),)
+    if isinstance(space, spaces.MultiDiscrete):
+        groups = pairwise([0, *space.nvec.cumsum().tolist()])
+        return tuple(_largest(scores[a:b], int(first)) for (a, b), first in zip(groups, space.start.flat, strict=True))
+    lows, highs = _toward(space.low, np.inf), _toward(space.high, -np.inf)
+    actions = []
+    for score, low, high in zip(scores, lows, highs, strict=True):
+        if math.isfinite(high - low):
+            score = (low + high) / 2 + (high - low) / 2 * score
+        score = clip(score, low, high)
+        actions.append(score if space.dtype.kind == "f" else rint(score))
+    return tuple(actions)
+
+
+def _largest(scores: Sequence[Batch], first: int) -> Batch:
+    best, action = scores[0], float(first)
+    for index, score in enumerate(scores[1:], start=1):
+        best, action = where(score > best, (score, float(first + index)), (best, action))
+    return action + 0.0 * best  # a batch even when there is one choice
+
+
+def _toward(bounds: np.ndarray, direction: float) -> list[float]:
+    """Round bounds to float32 in one direction, so that no action falls outside a float64 space.
+
+    Many envs write the largest float for "unbounded", which becomes infinity here.
+    """
+    rounded = np.where(np.abs(bounds) > _UNBOUNDED, np.copysign(np.inf, bounds), bounds).astype(np.float32)
+    is_outside = np.isfinite(rounded) & (rounded < bounds if direction > 0 else rounded > bounds)
+    return np.where(is_outside, np.nextafter(rounded, np.float32(direction)), rounded).ravel().tolist()
 
 
 @functools.cache

@@ -1,89 +1,138 @@
 """Any Gymnasium env, as an environment for policies."""
 
+from __future__ import annotations
+
 import inspect
+import math
+import uuid
 import weakref
-from functools import cached_property
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property, partial
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
-from gymnasium.envs.registration import load_env_creator
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from slimeneat.errors import InputError
+from slimeneat.compute.jit import Array, kernel
+from slimeneat.compute.lanes import WIDTH, zeroed_rows
+from slimeneat.compute.processes import Workers
+from slimeneat.compute.tracing import HoldsAddresses, MachineCode, compile_traced, run_traced
+from slimeneat.errors import InputError, refuse_unused
 from slimeneat.sims.base import Environment
 from slimeneat.sims.episode import decode
 
+_ARRAY_SPACES = spaces.Box, spaces.MultiBinary
+_ACTION_SPACES = *_ARRAY_SPACES, spaces.Discrete, spaces.MultiDiscrete
+_RESERVED = {"id", "max_episode_steps", "render_mode", "disable_env_checker", "sim"}  # `sim` would choose code to run
+_DEFAULT_FPS = 30
 
-class GymEnv(Environment):
-    """The spaces of a registered env, and a pool of its instances, since making one can cost more than an episode.
 
-    The pool is closed by `close`, or else when this object goes. A copy starts with an empty one.
+class GymEnv(Environment, HoldsAddresses):
+    """A registered env with its keywords. It keeps one instance, since making one can cost more than an episode.
+
+    `close` closes that instance and any worker processes. A copy starts with neither.
     """
 
-    def __init__(self, env_id: str) -> None:
+    def __init__(self, env_id: str, kwargs: Mapping[str, Any] | None = None) -> None:
         self.id = env_id
+        self.kwargs = dict(kwargs or {})
+        self.seconds_per_step = math.inf  # as last measured
+        self.token = uuid.uuid4()  # which its copies share
+        refuse_unused(self.kwargs.keys() & _RESERVED, "env.kwargs")
+        self._recipe: str | EnvSpec = env_id
         with self.make() as env:
-            observations, actions = env.observation_space, env.action_space
+            self.observation_space, actions = env.observation_space, env.action_space
             if "rgb_array" in env.metadata.get("render_modes", ()):
-                self.render_fps = env.metadata.get("render_fps") or 30
-        if not isinstance(observations, spaces.Box | spaces.MultiBinary) or len(observations.shape) != 1:
-            raise InputError(f"{env_id} observes {observations!s:.60}, but a network needs a vector")
-        if not isinstance(actions, spaces.Discrete | spaces.Box | spaces.MultiBinary):
-            raise InputError(f"{env_id} acts in {actions!s:.60}, but a network needs Discrete, Box or MultiBinary")
-        assert env.spec
-        self.spec = env.spec
+                self.render_fps = env.metadata.get("render_fps") or _DEFAULT_FPS
+        if not self.observation_space.is_np_flattenable:
+            raise InputError(f"{env_id} observes {self.observation_space!s:.60}, which has no fixed count of numbers")
+        if not isinstance(actions, _ACTION_SPACES):
+            kinds = ", ".join(kind.__name__ for kind in _ACTION_SPACES)
+            raise InputError(f"{env_id} acts in {actions!s:.60}, but a network needs one of {kinds}")
+        assert env.unwrapped.spec
+        self.spec = gymnasium.spec(env.unwrapped.spec.id)
+        if ":" not in env_id:  # another process may not have registered it
+            self._recipe = self.spec
+        if isinstance(entry := self.spec.entry_point, str) and entry.startswith("__main__:"):  # nor could import it
+            self._recipe = replace(self.spec, entry_point=cast(Any, load_env_creator(entry)))
         self.action_space = actions
-        self.state_names = tuple(map(str, range(observations.shape[0])))
-        self.__setstate__({})
-
-    def __setstate__(self, attributes: dict[str, Any]) -> None:
-        vars(self).update(attributes)
-        self._pool: list[gymnasium.Env[Any, Any]] = []
-        weakref.finalize(self, _close_all, self._pool)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_pool": []}
-
-    def close(self) -> None:
-        _close_all(self._pool)
-
-    def instances(self, count: int, steps: int) -> list[gymnasium.Env[Any, Any]]:
-        """Lend instances from the pool, whose episodes are cut at `steps`."""
-        if self._pool and self._pool[0].spec and self._pool[0].spec.max_episode_steps != steps:
-            self.close()
-        while len(self._pool) < count:
-            self._pool.append(self.make(max_episode_steps=steps))
-        return self._pool[:count]
+        self.state_names = tuple(map(str, range(spaces.flatdim(self.observation_space))))
+        self._is_array = isinstance(self.observation_space, _ARRAY_SPACES)
 
     def make(self, **options: Any) -> gymnasium.Env[Any, Any]:
-        """Make an instance. A bad id is bad input, but an error in the env's own code keeps its traceback."""
+        """Make an instance. A bad id or keyword is bad input, but an error in the env's code keeps its traceback."""
         module, colon, _ = self.id.rpartition(":")
         if colon and not (all(map(str.isidentifier, module.split("."))) and find_spec(module.partition(".")[0])):
             raise InputError(f"cannot make the env {self.id}: there is no module {module!r}")
         try:
-            return gymnasium.make(self.id, disable_env_checker=True, **options)
+            return gymnasium.make(self._recipe, disable_env_checker=True, **self.kwargs, **options)
         except (gymnasium.error.Error, ImportError) as error:
             raise InputError(f"cannot make the env {self.id}: {error}") from error
+        except TypeError as error:
+            refuse_unused([key for key in self.kwargs if f"unexpected keyword argument {key!r}" in str(error)], self.id)
+            raise
+
+    @cached_property
+    def instance(self) -> gymnasium.Env[Any, Any]:
+        """An instance with no time limit."""
+        env = self.make(max_episode_steps=-1)
+        self.__dict__["_closer"] = weakref.finalize(self, env.close)
+        return env
+
+    @cached_property
+    def workers(self) -> Workers:
+        return Workers()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"spec": self.spec, "_closer": None}
+
+    def close(self) -> None:
+        if vars(self).pop("instance", None) is not None:
+            vars(self).pop("_closer")()
+        self.workers.close()
 
     @cached_property
     def has_vector_env(self) -> bool:
-        """Whether it has a vector env of its own, which takes a time limit."""
+        """Whether it has a vector env of its own, which takes a time limit and observes arrays."""
         entry = self.spec.vector_entry_point
-        creator = load_env_creator(entry) if isinstance(entry, str) else entry
-        parameters = inspect.signature(creator).parameters.values() if creator else ()
+        if not entry or self.kwargs or self.spec.additional_wrappers or not self._is_array:
+            return False
+        parameters = inspect.signature(load_env_creator(entry) if isinstance(entry, str) else entry).parameters.values()
         return any(each.name == "max_episode_steps" or each.kind is each.VAR_KEYWORD for each in parameters)
 
+    def inputs(self, observation: Any) -> np.ndarray:
+        """Flatten an observation as Gymnasium does, which makes a Discrete one-hot."""
+        if self._is_array:
+            return np.asarray(observation, np.float64).ravel()
+        return np.asarray(spaces.flatten(self.observation_space, observation), np.float64)
+
     def actions(self, outputs: np.ndarray) -> np.ndarray:
-        """Turn (rows, outputs) of networks into an action per row."""
+        """Turn (rows, outputs) of networks into an action per row, in the space's dtype."""
+        code, block, shape, dtype = self._decoding
+        actions = np.empty((len(outputs), code.rows), dtype)
+        _decode_rows(code.address, outputs, block, actions)
+        return actions.reshape(shape)
+
+    @cached_property
+    def _decoding(self) -> tuple[MachineCode, np.ndarray, tuple[int, ...], Any]:
         space = self.action_space
-        actions = np.array(decode(space, list(outputs.T.astype(np.float64)))).T
-        if isinstance(space, spaces.Box) and space.dtype.kind != "f":
-            actions = actions.round()
-        return actions.astype(space.dtype, order="C").reshape(len(outputs), *space.shape or ())
+        count = spaces.flatdim(space)
+        code = compile_traced(partial(decode, space), (0.0,) * count)
+        return code, zeroed_rows(count), (-1, *(space.shape or ())), space.dtype
 
 
-def _close_all(envs: list[gymnasium.Env[Any, Any]]) -> None:
-    while envs:
-        envs.pop().close()
+@kernel
+def _decode_rows(address: int, outputs: Array, block: Array, actions: Array) -> None:
+    for start in range(0, len(outputs), WIDTH):
+        lanes = min(WIDTH, len(outputs) - start)
+        for lane in range(lanes):
+            for column in range(outputs.shape[1]):
+                block[column, lane] = outputs[start + lane, column]
+        run_traced(address, block, block)
+        for lane in range(lanes):
+            for column in range(actions.shape[1]):
+                actions[start + lane, column] = block[column, lane]

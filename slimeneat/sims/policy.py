@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import ArrayLike
 
 from slimeneat.compute.jit import Array, inlined, kernel
 from slimeneat.compute.lanes import load, store, zeroed_rows
@@ -20,7 +19,7 @@ from slimeneat.networks.compiler import EDGE, NODE, Networks, compile_genomes
 from slimeneat.networks.diagram import Diagram, diagram
 from slimeneat.networks.files import document_from_genome
 from slimeneat.networks.genomes import Genomes
-from slimeneat.networks.network import NetworkBatch
+from slimeneat.networks.network import Network
 from slimeneat.networks.simd import step_network
 from slimeneat.sims import episode
 from slimeneat.sims.base import Environment, Sim
@@ -97,16 +96,17 @@ class Policy(HoldsAddresses):
         """Forget the last episode."""
         self._memory = None
 
-    def act(self, state: ArrayLike) -> Any:
+    def act(self, state: Any) -> Any:
         """Step the network on `state`, the env's plain observation, and return its action. It derives its features."""
         env = self.env
+        if type(env) is GymEnv:
+            self._memory = self._memory or Network.of(self.genomes)
+            return env.actions(self._memory.activate(env.inputs(state))[None])[0]
         state = np.asarray(state, np.float32)
         if state.shape != (count := len(env.state_names),):
             raise InputError(f"an agent acts on the {count} numbers of `state`, but got shape {state.shape}")
         if self._memory is None:
-            self._memory = NetworkBatch(self.genomes)[0] if type(env) is GymEnv else zeroed_rows(self.networks.slots)
-        if type(env) is GymEnv:
-            return env.actions(self._memory.activate(state)[None])[0]
+            self._memory = zeroed_rows(self.networks.slots)
         blank, block, arrays = self._acting
         action = blank.copy()
         if not _act_on(state.ravel(), action, block, self._memory, arrays):

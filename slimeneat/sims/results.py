@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -50,8 +51,8 @@ class Evaluation:
     """An agent's score over many episodes."""
 
     mean: float
-    std: float  # between episodes
-    ci95: float  # half the width of the mean's 95% interval
+    std: float | None  # between episodes; None for a single one, like the next
+    ci95: float | None  # half the width of the mean's 95% interval
     games: int
     steps: int
     seconds: float
@@ -59,12 +60,32 @@ class Evaluation:
     @staticmethod
     def of(rollouts: Rollouts, seconds: float) -> Evaluation:
         scores = rollouts.score
-        std = float(scores.std(ddof=min(1, scores.size - 1)))
-        ci95 = 1.96 * std / math.sqrt(scores.size)
+        std = float(scores.std(ddof=1)) if scores.size > 1 else None
+        ci95 = None if std is None else float(half_width(scores.ravel()))
         return Evaluation(float(scores.mean()), std, ci95, scores.size, int(rollouts.steps.sum()), seconds)
 
     def __str__(self) -> str:
-        return f"{self.mean:+.3f} ± {self.ci95:.3f} (95% interval, std {self.std:.3f}) over {self._episodes()}"
+        spread = "(no interval)" if self.ci95 is None else f"± {self.ci95:.3f} (95% interval, std {self.std:.3f})"
+        return f"{self.mean:+.3f} {spread} over {self._episodes()}"
 
     def _episodes(self) -> str:
         return f"{self.games:,} episodes"
+
+
+def half_width(values: np.ndarray) -> np.ndarray:
+    """Return half the width of the 95% Student's t interval of the mean, over a first axis of two or more values.
+
+    A few whole-number scores often agree by chance, so for those one deviation of 1 is added to the ones seen.
+    """
+    count = len(values)
+    squares = np.square(values - values.mean(axis=0)).sum(axis=0) + (values == values.round()).all()
+    return student_quantile(0.975, count - 1) * np.sqrt(squares / (count - 1) / count)
+
+
+@functools.cache
+def student_quantile(probability: float, degrees: int) -> float:
+    """Invert Student's distribution above its median. In the angle atan(t / √degrees), it is a cosine's power."""
+    angles = np.linspace(0, min(math.pi / 2, 10 / math.sqrt(degrees)), 4001)
+    density = np.cos((angles[1:] + angles[:-1]) / 2) ** (degrees - 1)
+    shares = np.concatenate(([0], density.cumsum())) / density.sum()
+    return math.sqrt(degrees) * math.tan(np.interp(2 * probability - 1, shares, angles))

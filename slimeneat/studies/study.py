@@ -14,11 +14,11 @@ from slimeneat.errors import InputError
 from slimeneat.evolution.selection import ranks
 from slimeneat.evolution.settings import Evolution
 from slimeneat.files import AnyModel, read_document, validate, write_text
+from slimeneat.sims.results import half_width
 from slimeneat.training.config import as_table, changed_setting, check_kind, read_config_table
 from slimeneat.training.runs import CONFIG_FILE, claim, create_run
 
 _ATTEMPTS_FILE = "attempts.json"
-_RESAMPLES = 2000
 
 # Takes a name and a function, and returns the JSON value that the function gives, or gave before the study was resumed.
 Remembered = Callable[[str, Callable[[], Any]], Any]
@@ -54,11 +54,10 @@ def open_study(
         yield config, attempt
 
 
-def interval(values: ArrayLike, statistic: Callable[..., Any] = np.mean) -> np.ndarray:
-    """Return the low and high ends of the 95% bootstrap interval, over the first axis."""
-    values = np.asarray(values)
-    resamples = values[np.random.default_rng(0).integers(len(values), size=(_RESAMPLES, len(values)))]
-    return np.percentile(statistic(resamples, axis=1), [2.5, 97.5], axis=0)
+def interval(values: ArrayLike) -> np.ndarray:
+    """Return the low and high ends of the mean's 95% interval, over the first axis."""
+    values = np.asarray(values, float)
+    return values.mean(axis=0) + np.multiply.outer([-1, 1], half_width(values))
 
 
 def rank_correlation(one: np.ndarray, other: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """A run's state between generations, and its file: an uncompressed `.npz` with a JSON header and no pickle."""
 
 import json
+import os
 import tokenize
 import zipfile
 from collections.abc import Mapping
@@ -13,7 +14,7 @@ from pydantic import Field
 from slimeneat.errors import InputError
 from slimeneat.evolution.generation import Generation
 from slimeneat.evolution.species import Species
-from slimeneat.files import Model, check_format, replacing, validate
+from slimeneat.files import Model, check_format, newest_copy, replacing, validate
 from slimeneat.networks.activations import ACTIVATIONS, LIMIT
 from slimeneat.networks.files import genome_from_document
 from slimeneat.networks.genomes import GENE, MAX_GENES, MAX_NODE_ID, Genomes, node_innovation, source_of, target_of
@@ -76,7 +77,7 @@ class _Header(Model):
     steps: int = Field(ge=0, lt=2**63)
 
 
-def save_checkpoint(checkpoint: Checkpoint) -> None:
+def save_checkpoint(checkpoint: Checkpoint, may_wait: bool = False) -> None:
     generation, champion, seconds, steps, memory = checkpoint.state
     others = {name: value for name, value in memory.items() if isinstance(value, Genomes)}
     header = _Header(
@@ -105,15 +106,18 @@ def save_checkpoint(checkpoint: Checkpoint) -> None:
     for prefix, genomes in {"": generation.genomes, **{f"{name}_": other for name, other in others.items()}}.items():
         arrays[f"{prefix}start"] = genomes.start
         arrays |= {f"{prefix}gene_{name}": genomes.genes[name] for name in _GENE_FIELDS}
-    with replacing(checkpoint.path) as partial:
-        np.savez(partial, **arrays)
+    with replacing(checkpoint.path, may_wait) as partial, partial.open("wb") as file:
+        np.savez(file, **arrays)
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+        with newest_copy(path).open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
             assert arrays.zip
-            _require(sum(entry.file_size for entry in arrays.zip.infolist()) <= path.stat().st_size, "it is compressed")
+            _require(
+                sum(entry.file_size for entry in arrays.zip.infolist()) <= os.fstat(file.fileno()).st_size,
+                "it is compressed",
+            )
             document = dict(json.loads(arrays["header"].tobytes()))
             check_format(document, FORMAT, VERSION, path)
             header = validate(_Header, _migrated(document), path)

@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Iterable, Mapping
 from importlib.resources.abc import Traversable
+from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -11,12 +12,15 @@ from pydantic import Field
 
 from slimeneat.errors import InputError, refuse_unused
 from slimeneat.evolution.settings import Evolution
-from slimeneat.files import Model, read_document, validate
+from slimeneat.files import Model, newest_copy, read_document, validate
 from slimeneat.sims.seeding import MAX_SEED
 from slimeneat.training.checkpoints import Checkpoint
 from slimeneat.training.runs import CONFIG_FILE
 
 LIMITS = ("seconds", "generations")
+UNUSED_WITH_INIT = dict.fromkeys(
+    ("network.hidden", "network.edges", "network.output_activation"), "a run with init, which has its own"
+)
 Table = dict[str, Any]  # settings as TOML holds them
 AnyConfig = TypeVar("AnyConfig", bound="RunConfig")
 
@@ -66,7 +70,7 @@ def configure(
     from_file = read_config_table(file) if file else {}
     config = validate(model, layered(layered(defaults, from_file), table), f"config ({file})" if file else "config")
     is_whole_config = from_file.keys() >= Evolution.model_fields.keys()  # as a run writes it, with every key
-    keys = _dotted_keys(table if is_whole_config else merged(from_file, table))
+    keys = flat_settings(table if is_whole_config else merged(from_file, table))
     for unused, reason in config.unused_settings().items():
         refuse_unused([key for key in keys if key.startswith(unused) and not key.endswith(".enabled")], reason)
     return config
@@ -75,7 +79,7 @@ def configure(
 def _resumed(model: type[AnyConfig], checkpoint: Checkpoint, given: Table) -> AnyConfig:
     check_kind(model, checkpoint.kind, checkpoint.path.parent)
     saved = validate(model, checkpoint.config, checkpoint.path)
-    path = checkpoint.path.with_name(CONFIG_FILE)
+    path = newest_copy(checkpoint.path.with_name(CONFIG_FILE))
     # Resuming would ignore an edit to the file, and then overwrite it.
     if path.exists() and (key := changed_setting(saved, read_config_table(path), path, model.may_change_on_resume)):
         raise InputError(f"{path}: {key!r} was edited, but a run's settings are fixed; start a new run with it")
@@ -99,6 +103,11 @@ def changed_setting(config: Model, table: Table, origin: object, exempt: Iterabl
     """Return the first top-level key, apart from `exempt`, whose value `table` would change."""
     other = validate(type(config), merged(config.model_dump(), table), origin)
     return next((key for key, value in config if key not in exempt and getattr(other, key) != value), None)
+
+
+def name_of(network: object) -> str:
+    """Return what a config records of a network or its file."""
+    return str(network) if isinstance(network, str | PathLike) else "a network from Python"
 
 
 def read_preset(file: Traversable) -> Table:
@@ -132,6 +141,9 @@ def merged(below: Any, above: Any) -> Any:
     return below | {key: merged(below.get(key), value) for key, value in above.items()}
 
 
-def _dotted_keys(table: Table) -> list[str]:
-    inner = {key: _dotted_keys(value) if isinstance(value, dict) else [""] for key, value in table.items()}
-    return [f"{key}.{rest}".rstrip(".") for key, rests in inner.items() for rest in rests]
+def flat_settings(table: Table, prefix: str = "") -> dict[str, Any]:
+    """Undo `as_table`."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        flat |= flat_settings(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
+    return flat

@@ -3,13 +3,14 @@
 import itertools
 import os
 import re
+import shutil
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from slimeneat.evolution.generation import Generation
-from slimeneat.files import Model, blaming, write_text
+from slimeneat.files import Model, blaming, newest_copy, replacing, settle, waiting_copy, write_text
 from slimeneat.networks.files import CHAMPION_FILE, dump_document
 from slimeneat.networks.genomes import Genomes
 from slimeneat.training.checkpoints import Champion, Checkpoint, State, save_checkpoint
@@ -100,10 +101,10 @@ class Metrics(NamedTuple):
 def save_state(task: Task[Any], state: State, folder: Path) -> None:
     """Write the checkpoint, which holds everything, and then copies for people."""
     document = task.document(state.champion)
-    save_checkpoint(Checkpoint(folder / CHECKPOINT_FILE, task.config.model_dump(), document, state))
-    write_text(folder / CONFIG_FILE, task.config.to_toml())
+    save_checkpoint(Checkpoint(folder / CHECKPOINT_FILE, task.config.model_dump(), document, state), may_wait=True)
+    write_text(folder / CONFIG_FILE, task.config.to_toml(), may_wait=True)
     if state.generation.number:
-        write_text(folder / CHAMPION_FILE, dump_document(document))
+        write_text(folder / CHAMPION_FILE, dump_document(document), may_wait=True)
     else:
         task.write_extra_files(folder)
 
@@ -116,7 +117,7 @@ class RunLog:
         self._state = self._saved = state
         self._folder = folder
         done = state.generation.number
-        self._sizes = {name: _size_through(folder / name, done) for name in (METRICS_FILE, CENSUS_FILE)}
+        self._sizes = {name: _size_through(newest_copy(folder / name), done) for name in (METRICS_FILE, CENSUS_FILE)}
         self._lines = {METRICS_FILE: [] if self._sizes[METRICS_FILE] else [",".join(Metrics._fields)], CENSUS_FILE: []}
         self._champions: list[Champion] = []
         self._outdated = [path for number, path in champions_of(folder).items() if number > state.champion.generation]
@@ -126,7 +127,7 @@ class RunLog:
         self._lines[METRICS_FILE].append(",".join(cells))
         if is_due(metrics.generation):
             self._lines[CENSUS_FILE].append(take_census(self._state.generation).model_dump_json())
-        if state.champion is not self._state.champion:
+        if state.champion.genome is not self._state.champion.genome or metrics.generation == 1:
             self._champions.append(state.champion)
         self._state = state
 
@@ -135,7 +136,7 @@ class RunLog:
         if self._state is self._saved:
             return
         for name, lines in self._lines.items():
-            with blaming(self._folder / name), (self._folder / name).open("ab") as file:
+            with blaming(self._folder / name), _open_log(self._folder / name) as file:
                 file.truncate(self._sizes[name])
                 written = file.write("".join(f"{line}\n" for line in lines).encode())
                 file.flush()
@@ -152,7 +153,18 @@ class RunLog:
     def write_champion(self, champion: Champion, *more_names: str) -> None:
         (self._folder / CHAMPIONS_FOLDER).mkdir(exist_ok=True)
         for name in (f"{CHAMPIONS_FOLDER}/{champion.generation:06}.json", *more_names):
-            write_text(self._folder / name, dump_document(self._task.document(champion)))
+            write_text(self._folder / name, dump_document(self._task.document(champion)), may_wait=True)
+
+
+def _open_log(path: Path) -> BinaryIO:
+    """Open a log to append to. While another program, such as Excel, holds it, that is a waiting copy."""
+    settle(path)
+    try:
+        return newest_copy(path).open("ab")
+    except PermissionError:
+        with replacing(waiting_copy(path)) as partial:
+            shutil.copyfile(path, partial)
+        return waiting_copy(path).open("ab")
 
 
 def _size_through(path: Path, generation: int) -> int:

@@ -3,6 +3,7 @@
 import itertools
 import json
 import shutil
+import sys
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,7 +14,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from slimeneat.errors import InputError
-from slimeneat.files import blaming, write_text
+from slimeneat.files import blaming, settle, waiting_copy, write_text
+from slimeneat.networks.files import CHAMPION_FILE
 
 CHECKPOINT_FILE, CONFIG_FILE, METRICS_FILE = "checkpoint.npz", "config.toml", "metrics.csv"
 CENSUS_FILE, RESULT_FILE, SAMPLE_FILE = "census.jsonl", "result.json", "sample.json"
@@ -33,7 +35,7 @@ def champions_of(folder: Path) -> dict[int, Path]:
 
 def write_result(folder: str | PathLike[str] | None, result: dict[str, Any]) -> None:
     if folder:
-        write_text(Path(folder, RESULT_FILE), json.dumps(result, indent=2) + "\n")
+        write_text(Path(folder, RESULT_FILE), json.dumps(result, indent=2) + "\n", may_wait=True)
 
 
 def create_run(folder: Path, fill: Callable[[Path], None]) -> None:
@@ -85,4 +87,13 @@ def claim(folder: Path) -> Iterator[None]:
                 leftover.unlink()
         yield
     finally:
+        _settle_all(folder)
         lock.release()
+
+
+def _settle_all(folder: Path) -> None:
+    names = CHECKPOINT_FILE, CONFIG_FILE, METRICS_FILE, CENSUS_FILE, RESULT_FILE, CHAMPION_FILE
+    for path in (*(folder / name for name in names), *champions_of(folder).values()):
+        settle(path)
+        if (copy := waiting_copy(path)).exists():
+            print(f"{path} is open in another program, so its newest contents are in {copy.name}.", file=sys.stderr)

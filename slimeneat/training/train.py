@@ -9,11 +9,13 @@ from typing import Any
 from slimeneat.backends.choice import choose_backend
 from slimeneat.backends.ray import connect
 from slimeneat.errors import refuse_unused
+from slimeneat.files import validate
+from slimeneat.networks.network import NetworkSpec
 from slimeneat.sims.catalog import open_env, trusted_id
 from slimeneat.sims.gym_env import GymEnv
 from slimeneat.training.checkpoints import Checkpoint
-from slimeneat.training.config import LIMITS, configure, read_config_table
-from slimeneat.training.tasks.env import EnvConfig, EnvTask, env_preset
+from slimeneat.training.config import LIMITS, as_table, configure, layered, name_of, read_config_table
+from slimeneat.training.tasks.env import EnvConfig, EnvSettings, EnvTask, env_preset
 from slimeneat.training.tasks.volleyball.config import VolleyballConfig, volleyball_preset
 from slimeneat.training.tasks.volleyball.task import VolleyballTask
 from slimeneat.training.trainer import Folder, Result, reporting_to, run_task
@@ -25,7 +27,7 @@ def train(
     env: str | None = None,
     config: str | PathLike[str] | None = None,
     settings: Mapping[str, Any] | None = None,
-    init: str | PathLike[str] | None = None,
+    init: NetworkSpec | None = None,
     opponent: str | PathLike[str] | None = None,
     rules: str | None = None,
     seed: int | None = None,
@@ -46,7 +48,7 @@ def train(
         env: A Gymnasium id to train on instead.
         config: A TOML file of settings, laid over the preset.
         settings: Settings laid over those. Their keys may be dotted.
-        init: The name or file of an agent that every founder copies.
+        init: A network, or an agent's name or file, that every founder copies. The run returns nothing worse.
         opponent: The name or file of the agent to train against.
         rules: "v1" or "v0".
         seed: Decides the whole run, and is 0 by default.
@@ -70,20 +72,27 @@ def game_task(arguments: Mapping[str, Any], checkpoint: Checkpoint | None) -> Vo
     hardware: dict[str, Any] = {name: arguments.get(name) for name in ("device", "backend", "threads", "ray")}
     given = dict(arguments.get("settings", {}))
     given |= {name: arguments[name] for name in arguments.keys() & {"rules", "seed", *LIMITS}}
-    given |= {name: str(arguments[name]) for name in arguments.keys() & {"init", "opponent"}}
+    given |= {name: name_of(arguments[name]) for name in arguments.keys() & {"init", "opponent"}}
     file = Path(arguments["config"]) if "config" in arguments else None
     if checkpoint:
         refuse_unused(arguments.keys() & {"preset", "config"}, "a resumed run, which keeps its settings")
 
     env_id = arguments.get("env")
-    section = (checkpoint.config if checkpoint else read_config_table(file) if file else {}).get("env")
+    table = checkpoint.config if checkpoint else read_config_table(file) if file else {}
+    section = table.get("env")
     if not env_id and isinstance(section, dict) and "id" in section:
         env_id = trusted_id(str(section["id"]), checkpoint.path if checkpoint else file)
     if not env_id:
         backend = choose_backend(**hardware)
         defaults = volleyball_preset(arguments.get("preset", "default"), backend.device)
-        return VolleyballTask(configure(VolleyballConfig, defaults, given, checkpoint, file), backend, checkpoint)
-    refuse_unused(arguments.keys() & {"preset", "init", "opponent", "rules"}, env_id)
-    env = open_env(env_id)
-    config = configure(EnvConfig, env_preset(env), given | {"env.id": env_id}, checkpoint, file)
-    return EnvTask(config, choose_backend(**hardware, runs_python=isinstance(env, GymEnv)), env)
+        return VolleyballTask(
+            configure(VolleyballConfig, defaults, given, checkpoint, file), backend, checkpoint, arguments.get("init")
+        )
+    refuse_unused(arguments.keys() & {"preset", "opponent", "rules"}, env_id)
+    given["env.id"] = env_id
+    # The env's keywords are needed to open it, and the env to know the rest of the defaults.
+    table = layered(table, as_table(given))
+    env = open_env(env_id, validate(EnvSettings, {"steps": 1} | table["env"], "config: env").kwargs)
+    config = configure(EnvConfig, env_preset(env, table), given, checkpoint, file)
+    backend = choose_backend(**hardware, runs_python=isinstance(env, GymEnv))
+    return EnvTask(config, backend, env, checkpoint, arguments.get("init"))

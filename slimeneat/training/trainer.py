@@ -1,5 +1,6 @@
 """The generation loop of every task: limits, signals, saving and resuming."""
 
+import math
 import signal
 import threading
 from collections.abc import Callable
@@ -16,11 +17,11 @@ from slimeneat.compute.jit import clock
 from slimeneat.errors import InputError
 from slimeneat.networks.files import CHAMPION_FILE
 from slimeneat.networks.genomes import Genomes
-from slimeneat.networks.network import Network, NetworkBatch
+from slimeneat.networks.network import Network
 from slimeneat.training.checkpoints import Checkpoint, State, load_checkpoint
 from slimeneat.training.run_log import Metrics, RunLog, save_state
 from slimeneat.training.runs import CHECKPOINT_FILE, claim, create_run, vacate, write_result
-from slimeneat.training.tasks.base import Scored, Task
+from slimeneat.training.tasks.base import OutOfTime, Scored, Task
 
 _SAVE_EVERY = 2.0  # seconds of work that a kill can cost
 
@@ -32,19 +33,25 @@ Folder = str | PathLike[str] | None
 class Result:
     """A run so far."""
 
-    fitness: float  # the score that made `network` champion
-    solved: bool  # whether that reaches the goal
+    fitness: float  # the score of `network`, on cases that it was not bred on
+    solved: bool  # whether it has been shown to reach the goal
     generations: int
     seconds: float
     stopped_by: str | None  # "goal", "generations", "seconds", "callback" or "signal"; None while it goes on
     metrics: Metrics | None  # the last generation's, if this call played one
     _genome: Genomes = field(repr=False)
+    _fittest: Genomes | None = field(repr=False)
     _sections: dict[str, Any] = field(repr=False)
 
     @cached_property
     def network(self) -> Network:
         """The champion."""
-        return Network(NetworkBatch(self._genome), 0, self._sections)
+        return Network.of(self._genome, self._sections)
+
+    @cached_property
+    def generation_best(self) -> Network | None:
+        """The fittest genome of the generation that `metrics` describes."""
+        return Network.of(self._fittest, self._sections) if self._fittest else None
 
 
 class Trainer(Generic[AnyTask]):
@@ -54,10 +61,13 @@ class Trainer(Generic[AnyTask]):
         if checkpoint:
             task.check(checkpoint)
         self.task = task
-        self.state = checkpoint.state if checkpoint else task.first_state()
+        self.state = task.resumed(checkpoint.state) if checkpoint else task.first_state()
         self.champion = self.state.champion  # and at the end of a run, the winner of its closing challenge
         self.metrics: Metrics | None = None
+        self._fittest: Genomes | None = None
         self._stop: str | None = None
+        self._started: float | None = None
+        self._dropped_seconds = 0.0  # of a generation that the time limit cut short
         self._signal: int | None = None
         self._handlers: dict[int, Any] = {}  # those that ours stand in for
         self._is_interruptible = False
@@ -76,15 +86,17 @@ class Trainer(Generic[AnyTask]):
     def tell(self, candidate_fitness: np.ndarray) -> Metrics:
         """End the generation: learn, breed, and see whether it has a new champion."""
         task, state = self.task, self.state
-        genomes, fitness = task.learner.tell(candidate_fitness)
+        genomes, fitness = task.tell(candidate_fitness)
         fitness = fitness - task.size_penalty * genomes.complexity()
         following, leaders = task.breed(replace(state.generation, genomes=genomes), fitness)
         scored = Scored(self._candidates, candidate_fitness, genomes, fitness, leaders)
         self._candidates = None  # they can be many times the population
         champion, fresh_score = task.validate(state.champion, scored)
         self._is_interruptible = False  # from here to the end of any save, so that the state and the log agree
-        seconds = max(clock() - self._started, 1e-9)  # another thread's compiling can set the clock back
+        seconds = max(self.seconds - state.seconds, 1e-9)  # another thread's compiling can set the clock back
+        self._started = None
         self.champion = champion
+        self._fittest = task.playable(genomes.take(leaders[:1]))
         self.state = State(following, champion, state.seconds + seconds, state.steps + task.steps, task.memory)
         self.metrics = Metrics(
             generation=following.number,
@@ -102,11 +114,16 @@ class Trainer(Generic[AnyTask]):
         return self.metrics
 
     @property
+    def seconds(self) -> float:
+        """The run's time so far, with that of any generation in play."""
+        return self.state.seconds + (self._dropped_seconds if self._started is None else clock() - self._started)
+
+    @property
     def stopped_by(self) -> str | None:
         """Why the run should stop, if it should."""
         config = self.task.config
         reached = {
-            "goal": self.task.is_solved(self.champion),
+            "goal": self.task.is_solved(self.state),
             "generations": config.generations and self.state.generation.number >= config.generations,
             "seconds": config.seconds and self.state.seconds >= config.seconds,
         }
@@ -117,12 +134,13 @@ class Trainer(Generic[AnyTask]):
             raise InputError("no network has a fitness yet")
         return Result(
             fitness=self.champion.score,
-            solved=self.task.is_solved(self.champion),
+            solved=self.task.is_solved(self.state),
             generations=self.state.generation.number,
-            seconds=self.state.seconds,
+            seconds=self.seconds,
             stopped_by=self.stopped_by,
             metrics=self.metrics,
             _genome=self.champion.genome,
+            _fittest=self._fittest,
             _sections=self.task.file_sections,
         )
 
@@ -133,20 +151,28 @@ class Trainer(Generic[AnyTask]):
         """
         self._folder = folder
         log = RunLog(self.task, self.state, folder) if folder else None
+        if limit := self.task.config.seconds:
+            self.task.seconds_left = lambda: limit - self.seconds
         try:
             self._loop(log, observe)
+        except OutOfTime:
+            self._stop = "seconds"
+            self._dropped_seconds = self.seconds - self.state.seconds
+            self._started = None
         except KeyboardInterrupt:
             if not self._signal:
                 raise
         finally:
             for number, handler in self._handlers.items():
                 signal.signal(number, handler)
-        self.task.begin(self.state)
-        self.champion = self.task.finish(self.state.champion)
-        if log and self.champion is not self.state.champion:
-            log.write_champion(self.champion, CHAMPION_FILE)
+        self.task.seconds_left = lambda: math.inf
         if self._signal:
             signal.raise_signal(self._signal)
+            return
+        self.task.begin(self.state)
+        self.champion = self.task.finish(self.state.champion)
+        if log and self.champion.genome is not self.state.champion.genome:
+            log.write_champion(self.champion, CHAMPION_FILE)
 
     def conclude(self, figures: dict[str, Any]) -> dict[str, Any]:
         """Add the run's own figures to a task's final ones, and write them to its folder, if it has one."""
@@ -202,8 +228,12 @@ def run_task(
     out: Folder = None,
     resume: Folder = None,
     observe: Callable[[Trainer[AnyTask]], object] | None = None,
+    progress: Callable[[Trainer[AnyTask], str], None] | None = None,
 ) -> Trainer[AnyTask]:
-    """Train in memory, in the new folder `out`, or on from the checkpoint in `resume`, which `make_task` is given."""
+    """Train in memory, in the new folder `out`, or on from the checkpoint in `resume`, which `make_task` is given.
+
+    `observe` is called after each generation, and `progress` now and then within a slow one.
+    """
     if out and resume:
         raise InputError("a resumed run keeps its settings and folder; only its limits may change")
     folder = Path(name) if (name := out or resume) else None
@@ -215,6 +245,8 @@ def run_task(
             stack.enter_context(claim(Path(resume)))
             checkpoint = load_checkpoint(Path(resume, CHECKPOINT_FILE))
         trainer = Trainer(stack.enter_context(closing(make_task(checkpoint))), checkpoint)
+        if progress:
+            trainer.task.show_progress = partial(progress, trainer)
         if out:
             create_run(Path(out), partial(save_state, trainer.task, trainer.state))
             stack.enter_context(claim(Path(out)))

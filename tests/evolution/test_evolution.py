@@ -92,7 +92,7 @@ def test_wild_mutation_keeps_every_genome_sound(seed):
         sorter.prepare()
         document = document_from_genome(genome)
         genome_from_document(document, "checks that every edge has both its ends")
-        outputs = list(map(NetworkBatch(genome)[0].activate, rows))
+        outputs = list(map(NetworkBatch.of(genome)[0].activate, rows))
         np.testing.assert_allclose(outputs, network_outputs(document, rows), atol=1e-3)
 
 
@@ -114,7 +114,7 @@ def test_hopeless_fitness_keeps_the_exact_population(fitness, size, step):
 def test_removal_can_strip_a_genome_bare():
     *_, (generation, _) = evolve(lambda g: -g.sizes, 15, mutation=STILL | {"remove_edge": 3.0, "add_node": 0.1})
     bare = generation.genomes.take(np.flatnonzero(generation.genomes.sizes == 2))
-    assert NetworkBatch(bare)[0].activate([1, 2, 3]) == pytest.approx(np.tanh(bare.genes["weight"][:2]), abs=1e-5)
+    assert NetworkBatch.of(bare)[0].activate([1, 2, 3]) == pytest.approx(np.tanh(bare.genes["weight"][:2]), abs=1e-5)
 
 
 def test_crossover_aligns_genes_and_takes_structure_from_the_fitter():
@@ -137,7 +137,7 @@ def test_silent_growth_leaves_behaviour_unchanged():
     parent = line((0, 1), (0, 2), (2, 1), weight=0.7)
     children = mutated(parent.take([0] * 10), add_node=3.0, add_edge=5.0, silent_nodes=True, new_edge_spread=0.0)
     assert children.edge_counts().min() > 10
-    outputs = [NetworkBatch(genome)[0].activate([0.3])[0] for genome in (parent, *members(children))]
+    outputs = [NetworkBatch.of(genome)[0].activate([0.3])[0] for genome in (parent, *members(children))]
     assert outputs == pytest.approx([outputs[0]] * 11, abs=1e-6)
 
 
@@ -211,7 +211,7 @@ def test_classic_neat_grows_a_solution_to_xor(seed):
     rows, wanted = [[0, 0], [0, 1], [1, 0], [1, 1]], np.array([[-1], [1], [1], [-1]])
 
     def fitness(genomes):
-        return -((NetworkBatch(genomes).activate(rows) - wanted) ** 2).sum(axis=(1, 2))
+        return -((NetworkBatch.of(genomes).activate(rows) - wanted) ** 2).sum(axis=(1, 2))
 
     outcomes = (outcome for _, outcome in evolve(fitness, 200, 150, 2, 1, seed))
     winner = next(outcome.leaders.take([0]) for outcome in outcomes if outcome.fitness.max() > -0.5)

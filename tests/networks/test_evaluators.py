@@ -16,7 +16,9 @@ BOUNDED = ("tanh", "sigmoid", "gauss", "sin", "clamped")
 def run(backend, documents, sequence):
     """`sequence` is (steps, rows, inputs). Returns (networks, steps, rows, outputs)."""
     if backend == CPU:
-        return np.array([list(map(network.activate, sequence)) for network in NetworkBatch(population_of(documents))])
+        return np.array(
+            [list(map(network.activate, sequence)) for network in NetworkBatch.of(population_of(documents))]
+        )
     import torch
 
     from slimeneat.networks.torch_networks import TorchNetworks

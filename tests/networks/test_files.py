@@ -74,7 +74,7 @@ def test_bad_inputs_are_refused(load, graph, inputs):
         (lambda d: d["edges"][0].update(weight=float("nan")), "edges.0.weight"),
         (lambda d: d["edges"][0].update(source=5000), "not listed"),
         (lambda d: d["edges"].append(d["edges"][0]), "twice"),
-        (lambda d: d["edges"].append({"source": 4, "target": 4, "weight": 1}), "4→4 needs a delayed edge"),
+        (lambda d: d["edges"].append({"source": 4, "target": 4, "weight": 1}), "4 -> 4 needs a delayed edge"),
     ],
 )
 def test_a_faulty_file_is_refused_by_cause(load, graph, damage, cause):

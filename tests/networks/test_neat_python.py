@@ -2,6 +2,7 @@
 
 import json
 import random
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -101,7 +102,7 @@ def test_the_sine_is_clipped_as_neat_python_clips_it(tmp_path):
         )
 
 
-@pytest.mark.parametrize(("kind", "name"), [("activations", "softplus"), ("aggregations", "product")])
+@pytest.mark.parametrize(("kind", "name"), [("aggregations", "product")])
 def test_what_we_lack_is_refused_by_name(tmp_path, kind, name):
     _, path = next(evolved(tmp_path, False, generations=1, **{kind: name}))
     with pytest.raises(slimeneat.InputError, match=f"{kind[:-1]} '{name}' is not supported"):
@@ -124,3 +125,15 @@ def test_an_export_plays_as_it_would_in_neat_python(cli, refusal, tmp_path, acti
     assert json.loads(cli("eval", path, "--games", 1, "--json", *flags).stdout)["steps"] == steps
     assert cli("watch", path, "--steps", 3, "--save", "game.json", *flags).returncode == 0
     assert "--observation names its 14 inputs" in refusal("eval", path)
+
+
+def test_every_activation_of_neat_python_is_imported(tmp_path):
+    names = neat.activations.ActivationFunctionSet().functions
+    assert len(names) == 18
+    rows = np.random.default_rng(0).normal(size=(40, 3)) * np.geomspace(0.1, 10, 40)[:, None]
+    for name in names:
+        for theirs, path in islice(evolved(tmp_path, False, name, generations=1), 5):
+            wanted = np.clip(list(map(theirs.activate, rows.tolist())), -1e6, 1e6)
+            np.testing.assert_allclose(
+                slimeneat.load_network(path).activate(rows), wanted, rtol=1e-4, atol=1e-4, err_msg=name
+            )

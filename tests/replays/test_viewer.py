@@ -21,11 +21,11 @@ SIZE = (960, 764)
 
 
 def game(seed=0, steps=300):
-    return record(VOLLEYBALL, (chaser(), slimeneat.load_agent("baseline")), ("chaser", "baseline"), seed, steps)
+    return next(record(VOLLEYBALL, (chaser(), slimeneat.load_agent("baseline")), ("chaser", "baseline"), seed, steps))
 
 
 def game_of(names, seed=0, steps=3000, rules="v1"):
-    return record(Volleyball(rules), list(map(slimeneat.load_agent, names)), names, seed, steps)
+    return next(record(Volleyball(rules), list(map(slimeneat.load_agent, names)), names, seed, steps))
 
 
 def key(code, kind=pygame.KEYDOWN):

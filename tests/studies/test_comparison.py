@@ -6,7 +6,7 @@ import pytest
 
 from slimeneat.networks.genomes import Genomes, edge_genes, node_genes
 from slimeneat.studies.compare import arms
-from slimeneat.studies.compare.study import wilson_interval
+from slimeneat.studies.compare.study import median_interval, wilson_interval
 
 
 @pytest.mark.parametrize("solved", [True, False])
@@ -29,3 +29,7 @@ def test_both_engines_give_one_graph_the_same_predictions(solved):
 def test_the_wilson_interval_matches_tables():
     assert wilson_interval(0, 10) == pytest.approx((0, 0.2775), abs=1e-4)
     assert wilson_interval(7, 10) == pytest.approx((0.3968, 0.8922), abs=1e-4)
+
+
+def test_the_medians_interval_matches_the_sign_tests_table():
+    assert [median_interval(range(1, count + 1)) for count in (5, 6, 10, 20)] == [None, (1, 6), (2, 9), (6, 15)]

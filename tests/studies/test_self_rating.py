@@ -36,7 +36,7 @@ def test_a_guided_parent_keeps_what_it_rates_highest():
     )
     assert (high.reshape(5, 4).max(axis=1) >= low.reshape(5, 4).max(axis=1)).all()
     assert high.mean() > low.mean()
-    assert np.array_equal(NetworkBatch(raters).activate(lineages.as_inputs(guided).reshape(5, 4, 4)).ravel(), high)
+    assert np.array_equal(NetworkBatch.of(raters).activate(lineages.as_inputs(guided).reshape(5, 4, 4)).ravel(), high)
 
 
 def test_a_rater_that_has_learnt_the_fitness_breeds_fitter_children():

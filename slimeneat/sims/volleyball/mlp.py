@@ -12,7 +12,7 @@ from torch import nn
 from slimeneat.errors import InputError, check_choice
 from slimeneat.files import write_text
 from slimeneat.networks.activations import LIMIT
-from slimeneat.networks.files import LAYERS_FORMAT, LAYERS_VERSION
+from slimeneat.networks.files import LAYERS_FORMAT, LAYERS_VERSION, check_replaceable
 from slimeneat.sims.volleyball.agents import policy_from_document
 from slimeneat.sims.volleyball.features import OBSERVATIONS
 from slimeneat.sims.volleyball.sim import DISCRETE_BUTTONS
@@ -25,7 +25,7 @@ def save_mlp(
 
     Args:
         modules: `Linear`, `Tanh`, `ReLU`, `Sigmoid` and `Sequential` modules, in the order that they run.
-        file: Where to write the layered file.
+        file: Where to write the layered file. It may replace only one that this function wrote.
         observation: The name of what the MLP reads.
         actions: With "buttons" there are three outputs, each pressing above 0, or above 0.5 after a last `Sigmoid`.
             With "discrete" there are six, and the largest wins.
@@ -43,6 +43,7 @@ def save_mlp(
     player = {"features": list(OBSERVATIONS[observation])}
     document = {"format": LAYERS_FORMAT, "version": LAYERS_VERSION, "player": player, "layers": layers}
     policy_from_document(document, "the MLP")  # never write what cannot be read back
+    check_replaceable(Path(file), document)
     write_text(Path(file), json.dumps(document))
 
 

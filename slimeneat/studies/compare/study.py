@@ -14,7 +14,7 @@ from pydantic import Field
 from slimeneat.compute.jit import clock
 from slimeneat.errors import require
 from slimeneat.files import Model, markdown_table, replacing, write_text
-from slimeneat.studies.study import interval, open_study
+from slimeneat.studies.study import open_study
 from slimeneat.training.runs import PLOT_FILE, TABLE_FILE
 
 COLUMNS = ("Arm", "Solved", "Evaluations", "Seconds", "Hidden units", "Evaluations/s")
@@ -40,7 +40,7 @@ class CompareConfig(Model):
 
 def compare(settings: Mapping[str, Any], folder: Path, resume: bool, say: Callable[[str], None]) -> str:
     """Run every arm on every seed, one at a time on one core. Keep the folder up to date, and return the table."""
-    require("neat", "compare")
+    require("neat", "neat-python")
     from slimeneat.studies.compare.arms import ARMS, MAX_HIDDEN, arm_config
 
     def attempt(name: str, seed: int) -> Attempt:
@@ -80,12 +80,19 @@ def wilson_interval(successes: int, count: int) -> tuple[float, float]:
     return max(0.0, centre - reach), min(1.0, centre + reach)
 
 
+def median_interval(values: Sequence[float]) -> tuple[float, float] | None:
+    """Return the closest two ranked values that hold the median with a chance of 95%. Under six values, none do."""
+    count = len(values)
+    chance_outside = 2 * np.cumsum([math.comb(count, below) / 2**count for below in range(count)])
+    rank = int((chance_outside <= 0.05).sum())
+    return (sorted(values)[rank - 1], sorted(values)[-rank]) if rank else None
+
+
 def _median(values: Sequence[float], style: str) -> str:
-    """Format the median, with its 95% bootstrap interval."""
-    if len(values) < 2:
-        return format(values[0], style) if values else "–"
-    low, high = interval(values, np.median)
-    return f"{np.median(values):{style}} ({low:{style}}–{high:{style}})"
+    if not values:
+        return "–"
+    ends = median_interval(values)
+    return format(np.median(values), style) + (f" ({ends[0]:{style}}–{ends[1]:{style}})" if ends else "")
 
 
 def _summary(name: str, runs: list[Attempt]) -> tuple[str, ...]:

@@ -95,7 +95,7 @@ def offspring(
     """Return the children's shapes, and their parents' ratings of them."""
     changes = rng.integers(-_LARGEST_CHANGE, _LARGEST_CHANGE + 1, (PARENTS, PROPOSALS, LAYERS))
     proposals = (parents[:, None] + changes).clip(1, WIDEST)
-    predicted = NetworkBatch(raters).activate(as_inputs(proposals))[..., 0]
+    predicted = NetworkBatch.of(raters).activate(as_inputs(proposals))[..., 0]
     luck = rng.random((PARENTS, PROPOSALS))
     order = np.argsort(-predicted if guided else luck, axis=1, kind="stable")
     kept = np.arange(PARENTS)[:, None], order[:, : POPULATION // PARENTS]
@@ -127,7 +127,7 @@ def trained(genomes: Genomes, rows: np.ndarray, targets: np.ndarray, steps: int)
     for step in range(steps):
         optimiser.ascend(loss_gradients(networks, blocks), _LEARNING_RATE * min(1, 3 * (1 - step / steps)))
         optimiser.write_to(networks.nodes, networks.edges)
-    return NetworkBatch(optimiser.genomes())
+    return NetworkBatch.of(optimiser.genomes())
 
 
 def errors(networks: NetworkBatch, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -79,7 +79,7 @@ def _reversals(ratings: list[float]) -> float:
 
 
 def _shape_table(lineages: dict[Arm, list[Lineage]]) -> str:
-    rows: list[Any] = [("Arm", "Test R²", "Last ratings", "Rank correlation", "First − last layer", "Reversals")]
+    rows: list[Any] = [("Arm", "Test R²", "Last ratings", "Rank correlation", "First - last layer", "Reversals")]
     for arm, runs in lineages.items():
         columns = (
             [run.test_score for run in runs],
@@ -93,7 +93,7 @@ def _shape_table(lineages: dict[Arm, list[Lineage]]) -> str:
 
 
 def _volleyball_table(games: _Games) -> str:
-    rows = [("Volleyball", "Score", "Guided − this", "Rank correlation", "Generations", "Seconds")]
+    rows = [("Volleyball", "Score", "Guided - this", "Rank correlation", "Generations", "Seconds")]
     guided = np.array([run.score for run in games["guided"]])
     for name, runs in games.items():
         scores, generations, seconds, correlations = zip(*runs, strict=True)

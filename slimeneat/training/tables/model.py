@@ -14,7 +14,14 @@ from pydantic import Field
 from slimeneat.errors import InputError
 from slimeneat.files import Model, validate, write_text
 from slimeneat.networks.activations import LIMIT
-from slimeneat.networks.files import document_from_genome, dump_document, genome_from_document, read_network_document
+from slimeneat.networks.diagram import Diagram, diagram
+from slimeneat.networks.files import (
+    check_replaceable,
+    document_from_genome,
+    dump_document,
+    genome_from_document,
+    read_network_document,
+)
 from slimeneat.networks.genomes import Genomes
 from slimeneat.networks.rows import Rows, class_of, class_targets
 from slimeneat.training.tables.table import Table, as_table
@@ -51,7 +58,12 @@ class Column(Model):
     def encode(self, table: Table) -> np.ndarray:
         if self.categories:
             return table.codes(self.name, self.categories)[:, None] == np.arange(self.width)
-        return ((table.numbers(self.name) - self.centre) / self.scale).clip(-LIMIT, LIMIT)[:, None]
+        values = table.numbers(self.name)
+        scaled = (values - self.centre) / self.scale
+        if len(far := values[np.abs(scaled) > LIMIT]):
+            fault = f"{far[0]:g} is over {LIMIT:,.0f} standard deviations from the rows that the model learns from"
+            raise InputError(f"{table.origin}, column {self.name!r}: {fault}")
+        return scaled[:, None]
 
 
 class Target(Model):
@@ -83,7 +95,7 @@ class Target(Model):
 
     def encode(self, table: Table) -> np.ndarray:
         if not self.classes:
-            return ((table.numbers(self.name) - self.centre) / self.scale).clip(-LIMIT, LIMIT)[None]
+            return ((table.numbers(self.name) - self.centre) / self.scale)[None]
         if isinstance(self.classes[0], int):
             classes = np.searchsorted(np.array(self.classes, float), table.numbers(self.name))
             return class_targets(classes, len(self.classes))
@@ -143,9 +155,14 @@ class Predictor:
         rows = Rows.unlabelled(self.encoding.inputs(table))
         return self.encoding.target.decode(rows.predictions(self.network, self.encoding.settle))
 
+    def diagram(self) -> Diagram:
+        return diagram(self.network, *self.encoding.names())
+
     def save(self, file: str | PathLike[str]) -> None:
-        """Write the model to `file`, for `load_model`."""
-        write_text(Path(file), dump_document(document_from_genome(self.network) | self.encoding.file_sections()))
+        """Write the model to `file`, for `load_model`. It may replace only another model."""
+        document = document_from_genome(self.network) | self.encoding.file_sections()
+        check_replaceable(Path(file), document)
+        write_text(Path(file), dump_document(document))
 
 
 def predictor_from_document(document: dict[str, Any], origin: object) -> Predictor:

@@ -1,5 +1,6 @@
 """The Task interface, and the choice of a champion where fitness is noisy."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +18,11 @@ from slimeneat.training.checkpoints import Champion, Checkpoint, State
 from slimeneat.training.config import AnyConfig
 
 CHALLENGERS, REMATCH_FACTOR = 3, 4
+_CLEAR_LEAD = 2.5  # standard errors
+
+
+class OutOfTime(Exception):  # noqa: N818
+    """The run's time limit came within a generation, which is dropped."""
 
 
 class Scored(NamedTuple):
@@ -40,6 +46,8 @@ class Task(ABC, Generic[AnyConfig]):
         generation: The one in play.
         memory: What to carry to the next generation, and into checkpoints. Replace its values; do not change them.
         steps: How many this generation has taken so far.
+        seconds_left: Gives the time until the run's limit. A slow task then gives up with `OutOfTime`.
+        show_progress: Takes a few words on how a slow generation is going.
     """
 
     def __init__(self, config: AnyConfig, backend: Backend, template: Genomes) -> None:
@@ -49,6 +57,8 @@ class Task(ABC, Generic[AnyConfig]):
         self.blank_champion = template
         self.learner = EvolutionStrategy(config) if config.weight_step.enabled else Learner()
         self.file_sections: dict[str, Any] = {}
+        self.seconds_left: Callable[[], float] = lambda: math.inf
+        self.show_progress: Callable[[str], None] = lambda _: None
 
     @abstractmethod
     def fitness(self, candidates: Any) -> np.ndarray:
@@ -84,6 +94,10 @@ class Task(ABC, Generic[AnyConfig]):
         """Return this generation's candidates."""
         return self.learner.ask(self.generation)
 
+    def tell(self, candidate_fitness: np.ndarray) -> tuple[Genomes, np.ndarray]:
+        """Return the genomes that go on to breed, and the fitness of each."""
+        return self.learner.tell(candidate_fitness)
+
     @property
     def size_penalty(self) -> float:
         return self.config.population.size_penalty
@@ -91,13 +105,20 @@ class Task(ABC, Generic[AnyConfig]):
     def breed(self, generation: Generation, fitness: np.ndarray) -> tuple[Generation, np.ndarray]:
         return generation.breed(fitness, self.config)
 
+    def playable(self, genomes: Genomes) -> Genomes:
+        """Return members of the population as the networks that they stand for."""
+        return genomes
+
     def finish(self, champion: Champion) -> Champion:
         """Return the champion of a run that stops now. The run goes on, if it ever does, from `champion`."""
         return champion
 
-    def is_solved(self, champion: Champion) -> bool:
-        goal = getattr(self.config, "goal", None)
-        return goal is not None and champion.score is not None and champion.score >= goal
+    def resumed(self, state: State) -> State:
+        """Return the state to go on from, given the saved one."""
+        return state
+
+    def is_solved(self, state: State) -> bool:
+        return False
 
     def document(self, champion: Champion) -> dict[str, Any]:
         about = {"generation": champion.generation, **self.file_sections.get("about", {})}
@@ -121,7 +142,6 @@ def challenge(
     number: int,
     episodes: int,
     play: Callable[[Genomes, np.ndarray], np.ndarray],
-    at_once: bool = False,
 ) -> tuple[Champion, float]:
     """Replace the champion by the best contender, if that reaches a score on fresh episodes and again in a rematch.
 
@@ -135,17 +155,17 @@ def challenge(
         number: The generation's, which decides the episodes.
         episodes: How many each contender plays. The rematch has REMATCH_FACTOR times as many.
         play: Gives the scores of some genomes in some numbered episodes, as (genomes, episodes).
-        at_once: Play everything in one call, for a task in which a call costs more than its episodes.
     """
     total = (1 + REMATCH_FACTOR) * episodes
     numbers = number * total + np.arange(total)
     contenders = contenders.take(np.arange(min(len(contenders), CHALLENGERS)))
     mark = -np.inf if to_beat is None else to_beat
-    scores = play(contenders, numbers if at_once else numbers[:episodes])
-    means = scores[:, :episodes].mean(axis=1)
+    scores = play(contenders, numbers[:episodes])
+    means = scores.mean(axis=1)
     if means.max() >= mark:
         challenger = contenders.take([means.argmax()])
-        rematch = scores[means.argmax(), episodes:] if at_once else play(challenger, numbers[episodes:])
-        if rematch.mean() >= mark:
+        rematch = play(challenger, numbers[episodes:])
+        is_start = champion.generation == 0 and to_beat is not None  # which only a clear lead may replace
+        if rematch.mean() - (_CLEAR_LEAD * rematch.std() / math.sqrt(rematch.size) if is_start else 0) >= mark:
             champion = Champion(challenger, number + 1, float(rematch.mean()))
     return champion, float(means[0])

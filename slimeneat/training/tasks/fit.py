@@ -57,7 +57,7 @@ class FitConfig(RunConfig):
 
     @property
     def score_name(self) -> str:
-        return "−error on validation rows"
+        return "minus the error on validation rows"
 
 
 class Fit(NamedTuple):
@@ -104,7 +104,7 @@ class FitTask(Task[FitConfig]):
         if config.method == "ridge":
             self.learner = Ridge(self._searched, SETTLE, 0.01 / len(self._searched), backend)
         else:
-            require("torch", "torch")
+            require("torch")
             from slimeneat.evolution.learners.backprop import Backprop
 
             self.learner = Backprop(self.training, self._searched, backend)

@@ -1,160 +1,206 @@
-"""Evolution by the user's fitness function: `evolve`, and `Population` for callers who own the loop."""
+"""The task of a user's fitness function, which may be noisy, and may take a whole batch."""
 
+import math
 from collections.abc import Callable, Mapping, Set
+from dataclasses import replace
 from importlib.resources import files
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 from pydantic import Field
 
 from slimeneat.backends.base import Backend
-from slimeneat.backends.choice import choose_backend
-from slimeneat.backends.cpu import CPU
-from slimeneat.backends.ray import connect
 from slimeneat.errors import InputError
 from slimeneat.evolution.generation import skeleton
 from slimeneat.networks.genomes import MAX_GENES, Genomes
-from slimeneat.networks.network import Network, NetworkBatch
-from slimeneat.training.checkpoints import Champion, Checkpoint
-from slimeneat.training.config import RunConfig, configure, read_preset
-from slimeneat.training.run_log import Metrics
-from slimeneat.training.tasks.base import Scored, Task
-from slimeneat.training.trainer import Folder, Result, Trainer, reporting_to, run_task
+from slimeneat.networks.network import NetworkBatch
+from slimeneat.training.checkpoints import Champion, State
+from slimeneat.training.config import LIMITS, UNUSED_WITH_INIT, RunConfig
+from slimeneat.training.tasks.base import OutOfTime, Scored
+from slimeneat.training.tasks.finalists import FinalistTask, is_repeat
 
 GENERAL_PRESET = files(__package__) / "general.toml"
-Settings = Mapping[str, Any] | None
 MAX_FITNESS = 1e300  # sums of fitness must stay finite
+_LOOKS, _LEAST_TRIALS = (2, 5, 10, 20, 40, 80), 20  # evaluations that test a champion against the goal
+_CLOSING_ROUNDS = 10
+_TELLING_VALUES = 10  # different scores that must all repeat, to show that a batch's game has no luck in it
+_CANDIDATES_PER_GUEST = 8
 
 
 class FunctionConfig(RunConfig):
+    may_change_on_resume: ClassVar[tuple[str, ...]] = (*LIMITS, "goal")
+
     kind: Literal["function"] = "function"
     goal: float | None = None
     inputs: int = Field(ge=1, le=MAX_GENES)
     outputs: int = Field(ge=1, le=MAX_GENES)
+    init: str | None = None
 
     @property
     def score_name(self) -> str:
         return "fitness"
 
+    def unused_settings(self) -> dict[str, str]:
+        return super().unused_settings() | (UNUSED_WITH_INIT if self.init else {})
 
-class FunctionTask(Task[FunctionConfig]):
-    """The champion is the candidate with the highest fitness ever given. A step is one network's evaluation."""
 
-    def __init__(self, config: FunctionConfig, backend: Backend, function: Any = None, batch: bool = False) -> None:
-        super().__init__(config, backend, skeleton(config.inputs, config.outputs, config.network))
+class FunctionTask(FinalistTask[FunctionConfig]):
+    """Each generation's fittest candidate becomes a finalist. A step is one network's evaluation.
+
+    Finalists are scored again among the following generations' candidates, which costs no further calls. One that is
+    not there as an elite takes the place of a child. With no `function`, the caller gives each generation's fitness.
+    """
+
+    window = 40
+
+    def __init__(
+        self,
+        config: FunctionConfig,
+        backend: Backend,
+        function: Any = None,
+        batch: bool = False,
+        start: Genomes | None = None,
+    ) -> None:
+        super().__init__(config, backend, start or skeleton(config.inputs, config.outputs, config.network))
+        self.start = start
         self._function = function
         self._takes_batch = batch
+        self._last: tuple[Genomes, np.ndarray] | None = None  # candidates, with their fitness
+        self._fittest_so_far: Champion | None = None  # of a generation that ran out of time
+
+    def ask(self) -> Genomes:
+        candidates = super().ask()
+        members = sorted(self.finalists.members, key=lambda finalist: len(finalist.fresh))
+        self._places = {each: place for each in members if (place := candidates.find(each.genome)) is not None}
+        self._guests: list[int] = []
+        if absent := [each for each in members if each not in self._places]:
+            self._guests = self._spare_places(len(candidates))[: len(absent)]
+            self._places |= zip(absent, self._guests, strict=False)
+            candidates = _replaced(candidates, self._guests, [each.genome for each in absent])
+        return candidates
 
     def fitness(self, candidates: Genomes) -> np.ndarray:
         number = self.generation.number + 1
         shares = self.backend.shares(len(candidates))
-        parts = [candidates] if len(shares) == 1 else map(candidates.take, shares)
-        values = self.backend.map(_call, ((self._function, self._takes_batch, part, number) for part in parts))
-        return checked_fitness([value for part in values for value in part], len(candidates), number)
+        if len(shares) > 1 or self._takes_batch:
+            parts = [candidates] if len(shares) == 1 else map(candidates.take, shares)
+            calls = [(self._function, self._takes_batch, part, number) for part in parts]
+            values = [value for part in self.backend.map(_call, calls) for value in part]
+        else:
+            values = self._one_by_one(candidates)
+        return checked_fitness(values, len(candidates), number)
+
+    def tell(self, candidate_fitness: np.ndarray) -> tuple[Genomes, np.ndarray]:
+        if self._guests:  # the children that they displaced count as middling
+            candidate_fitness = candidate_fitness.copy()
+            candidate_fitness[self._guests] = np.median(candidate_fitness)
+        return super().tell(candidate_fitness)
 
     def validate(self, champion: Champion, scored: Scored) -> tuple[Champion, None]:
-        fitness = scored.candidate_fitness
-        self.steps = len(fitness)
-        if champion.score is None or fitness.max() > champion.score:
-            best = scored.candidates.take([fitness.argmax()])
-            champion = Champion(best, self.generation.number + 1, float(fitness.max()))
-        return champion, None
+        candidates, fitness = self._last = scored.candidates, scored.candidate_fitness
+        self.steps += len(fitness)
+        for finalist, place in self._places.items():
+            self.finalists.add_scores(finalist, [fitness[place]])
+        penalised = fitness - (self.size_penalty and self.size_penalty * candidates.complexity())
+        if (goal := self.config.goal) is not None and fitness.max() >= goal:
+            penalised[fitness < goal] = -np.inf
+        elite = scored.leaders[0]  # which will be scored again for nothing, so it wins a tie
+        best = elite if penalised[elite] == penalised.max() else penalised.argmax()
+        self.finalists.enter(candidates.take([best]), float(fitness[best]))
+        return self.crown(champion, self.generation.number + 1), None
+
+    def confirm(self) -> None:
+        def play(genome: Genomes, count: int) -> np.ndarray:
+            return np.concatenate([self._again([genome]) for _ in range(count)])
+
+        def least() -> int:
+            is_varied = self._takes_batch and self._last and len(np.unique(self._last[1])) >= _TELLING_VALUES
+            return _LOOKS[0] if is_varied and not self.finalists.is_noisy else _LEAST_TRIALS
+
+        if self._function:
+            self.finalists.confirm(play, _LOOKS, least)
+
+    def resumed(self, state: State) -> State:
+        """Score the champion again, since the function may have changed."""
+        if not self._function or state.champion.score is None:
+            return state
+        self.begin(state)
+        (score,) = self._again([self.finalists.members[0].genome])
+        if self.finalists.is_noisy or not is_repeat(state.champion.score, score):
+            self.begin(state := self.without_scores(state))
+            self._score_finalists(rounds=2)
+            self._score_finalists(rounds=_CLOSING_ROUNDS * self.finalists.is_noisy)
+        self.finalists.is_solved = False
+        return state._replace(champion=self.crown(state.champion, self.generation.number), memory=self.memory)
+
+    def without_scores(self, state: State) -> State:
+        """Return a state whose finalists and species have no records of fitness."""
+        self.begin(state)
+        if not self.finalists.members:
+            return state
+        self.finalists.forget_scores()
+        species = replace(self.generation.species, best_fitness=np.full(len(self.generation.species), -np.inf))
+        return state._replace(generation=replace(self.generation, species=species), memory=self.finalists.to_memory())
+
+    def finish(self, champion: Champion) -> Champion:
+        """Score the finalists some more, unless the champion's fitness has already been seen to repeat."""
+        if champion.score is None:
+            return self._fittest_so_far or champion
+        finalists = self.finalists
+        if finalists.is_solved:
+            return champion
+        self._score_finalists(rounds=0 if finalists.is_noisy else 2 - len(finalists.members[0].fresh))
+        self._score_finalists(rounds=_CLOSING_ROUNDS * finalists.is_noisy)
+        return finalists.choose(champion, self.generation.number)
+
+    def _score_finalists(self, rounds: int) -> None:
+        members = self.finalists.members
+        for _ in range(rounds):
+            for finalist, score in zip(members, self._again([each.genome for each in members]), strict=True):
+                self.finalists.add_scores(finalist, [score])
+
+    def _again(self, genomes: list[Genomes]) -> np.ndarray:
+        """Score some lone genomes in a further call. A batch function still gets a whole population."""
+        if not self._takes_batch:
+            self.steps += len(genomes)
+            return self.fitness(Genomes.joined(genomes))
+        company, known = self._last or (self.learner.ask(self.generation), None)
+        if len(genomes) > len(company):
+            return np.concatenate([self._again([genome]) for genome in genomes])
+        count = len(genomes)
+        fitness = self.fitness(_replaced(company, list(range(count)), genomes))
+        self.steps += len(fitness)
+        if known is not None and not is_repeat(known[count:], fitness[count:]):
+            self.finalists.is_noisy = True
+        return fitness[:count]
+
+    def _one_by_one(self, candidates: Genomes) -> list[Any]:
+        values = []
+        for network in NetworkBatch.of(candidates):
+            values.append(self._function(network))
+            if self.seconds_left() < 0 and len(values) < len(candidates):
+                fitness = checked_fitness(values, len(values), self.generation.number + 1)
+                self._fittest_so_far = Champion(candidates.take([fitness.argmax()]), 1, float(fitness.max()))
+                raise OutOfTime
+        return values
+
+    def _spare_places(self, count: int) -> list[int]:
+        """Return the places of the largest species' last children, which are no elites."""
+        species = self.generation.species
+        members = np.flatnonzero(species.index == species.sizes().argmax()).tolist()
+        spare = [place for place in reversed(members) if place not in self._places.values()]
+        return spare[: math.ceil((count - 3) / _CANDIDATES_PER_GUEST)]
+
+
+def _replaced(genomes: Genomes, places: list[int], others: list[Genomes]) -> Genomes:
+    order = np.arange(len(genomes))
+    order[places] = len(genomes) + np.arange(len(places))
+    return Genomes.joined([genomes, *others]).take(order)
 
 
 def _call(function: Callable[[Any], Any], takes_batch: bool, genomes: Genomes, generation: int) -> list[Any]:
-    batch = NetworkBatch(genomes)
+    batch = NetworkBatch.of(genomes)
     return _as_list(function(batch), len(batch), generation) if takes_batch else list(map(function, batch))
-
-
-def _configure(settings: Settings, checkpoint: Checkpoint | None, **arguments: Any) -> FunctionConfig:
-    arguments["population.size"] = arguments.pop("size")
-    given = {**(settings or {}), **{key: value for key, value in arguments.items() if value is not None}}
-    return configure(FunctionConfig, read_preset(GENERAL_PRESET) | {"generations": 1000}, given, checkpoint)
-
-
-def evolve(
-    fitness: Callable[[Any], Any],
-    inputs: int | None = None,
-    outputs: int | None = None,
-    *,
-    batch: bool = False,
-    goal: float | None = None,
-    generations: int | None = None,
-    seconds: float | None = None,
-    size: int | None = None,
-    seed: int | None = None,
-    settings: Settings = None,
-    callback: Callable[[Result], object] | None = None,
-    out: Folder = None,
-    resume: Folder = None,
-    ray: str | None = None,
-) -> Result:
-    """Evolve networks until the goal or the first limit, and return the run with its fittest network.
-
-    Args:
-        fitness: Takes a `Network` and gives a number, of which higher is better.
-        inputs: How many each network has. A resumed run knows this and the next.
-        outputs: How many each network has.
-        batch: Whether `fitness` takes a `NetworkBatch` instead, and gives a number for each network.
-        goal: Stop at this fitness.
-        generations: Stop at this many in all. With neither limit, it is 1,000.
-        seconds: Stop after this much training; on resume, this much more.
-        size: The number of genomes, which is 150 by default.
-        seed: Decides the whole run, and is 0 by default.
-        settings: Evolution settings, whose keys may be dotted.
-        callback: Takes the run so far after each generation, and stops it by returning True.
-        out: A new run folder. Without it, nothing is written.
-        resume: A run folder to continue. Only the limits may change.
-        ray: A Ray cluster's address, or "local". A batch is then one core's share of the population.
-    """
-    shape = {"inputs": inputs, "outputs": outputs, "size": size, "seed": seed}
-
-    def make_task(checkpoint: Checkpoint | None) -> FunctionTask:
-        config = _configure(settings, checkpoint, **shape, goal=goal, generations=generations, seconds=seconds)
-        return FunctionTask(config, choose_backend(ray=ray), fitness, batch)
-
-    with connect(ray):
-        return run_task(make_task, out, resume, reporting_to(callback)).result()
-
-
-class Population:
-    """`ask` for networks, then `tell` their fitness, of which higher is better. The arguments are `evolve`'s."""
-
-    def __init__(
-        self, inputs: int, outputs: int, size: int | None = None, seed: int | None = None, settings: Settings = None
-    ) -> None:
-        config = _configure(settings, None, inputs=inputs, outputs=outputs, size=size, seed=seed)
-        self._trainer = Trainer(FunctionTask(config, CPU))
-        self._asked = 0  # how many networks wait for their fitness
-
-    @property
-    def generation(self) -> int:
-        """How many generations have been told their fitness."""
-        return self._trainer.state.generation.number
-
-    @property
-    def best(self) -> Network:
-        """The fittest network so far."""
-        return self._trainer.result().network
-
-    @property
-    def best_fitness(self) -> float:
-        return self._trainer.result().fitness
-
-    def ask(self) -> NetworkBatch:
-        """Return this generation's networks, at rest. Asking again before `tell` gives the same ones."""
-        batch = NetworkBatch(self._trainer.ask())
-        self._asked = len(batch)
-        return batch
-
-    def tell(self, fitness: ArrayLike) -> Metrics:
-        """Breed the next generation from `fitness`, a value per network in `ask`'s order. An error changes nothing."""
-        if not self._asked:
-            raise InputError("call ask() before each tell()")
-        metrics = self._trainer.tell(checked_fitness(fitness, self._asked, self.generation + 1))
-        self._asked = 0
-        return metrics
 
 
 def _as_list(values: Any, count: int, generation: int) -> Any:

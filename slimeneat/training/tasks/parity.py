@@ -11,7 +11,7 @@ from slimeneat.evolution.generation import skeleton
 from slimeneat.evolution.learners.ridge import Ridge
 from slimeneat.evolution.settings import NetworkSettings
 from slimeneat.networks.rows import Rows, class_targets
-from slimeneat.training.checkpoints import Champion, Checkpoint
+from slimeneat.training.checkpoints import Champion, Checkpoint, State
 from slimeneat.training.config import RunConfig, configure
 from slimeneat.training.tables.model import Column, Encoding, Target
 from slimeneat.training.tasks.base import Scored, Task
@@ -116,8 +116,8 @@ class ParityTask(Task[ParityConfig]):
                 champion = Champion(network, self.generation.number + 1, right_as_saved)
         return champion, None
 
-    def is_solved(self, champion: Champion) -> bool:
-        return champion.score == 1 and not self.config.shrink
+    def is_solved(self, state: State) -> bool:
+        return state.champion.score == 1 and not self.config.shrink
 
 
 def solve(settings: Mapping[str, Any], backend: Backend, **run: Any) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from slimeneat.sims.policy import Readout
 from slimeneat.sims.volleyball.agents import NEVER
 from slimeneat.sims.volleyball.features import OBSERVATIONS, check_features
 from slimeneat.sims.volleyball.rules import MAX_STEPS, Rules
-from slimeneat.training.config import RunConfig, Table, layered, read_preset
+from slimeneat.training.config import UNUSED_WITH_INIT, RunConfig, Table, layered, read_preset
 
 MAX_GAMES_PER_GENERATION, MAX_GRADIENT_GAMES = 2**24, 2**16
 MAX_LOGGED_STEPS = 10**9  # a log of about 2 GB, with two probes to a pair
@@ -140,9 +140,9 @@ class VolleyballConfig(RunConfig):
         return "score" if self.league.fixed else "score against the last champion"
 
     def unused_settings(self) -> dict[str, str]:
-        unused = super().unused_settings()
+        unused = super().unused_settings() | (UNUSED_WITH_INIT if self.init else {})
         for keys, is_unused, reason in (
-            ("player. network.hidden network.edges network.output_activation", self.init, "init, which has its own"),
+            ("player.", self.init, "init, which has its own"),
             ("player.observation", self.player.features, "player.features"),
             ("policy_step.", not self.policy_step.enabled, "no policy_step.enabled"),
             ("whiten", self.whiten and not self.weight_step.enabled, "no weight_step.enabled"),

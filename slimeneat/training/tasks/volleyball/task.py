@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from slimeneat.agents.evaluation import play_episodes
-from slimeneat.agents.loading import load_player
+from slimeneat.agents.loading import AgentSpec, load_player
 from slimeneat.agents.players import NetworkPlayer
 from slimeneat.backends.base import Backend
 from slimeneat.backends.stepper import Stepper
@@ -27,6 +27,7 @@ from slimeneat.training.tasks.volleyball import shot_values
 from slimeneat.training.tasks.volleyball.config import NOT_DIFFERENTIABLE, LeagueSettings, VolleyballConfig
 from slimeneat.training.tasks.volleyball.policy_gradient import PolicyGradient, new_critic
 
+_START_FACTOR = 16  # times a challenger's games, for the agent of `init`
 _SAMPLE_GAMES, _SAMPLE_STEPS = 32, 600
 _SAMPLE_SEED = -1  # no user can ask for it, so no agent is ever scored on these games
 
@@ -35,14 +36,21 @@ class VolleyballTask(Task[VolleyballConfig]):
     """Its memory holds the `opponent`, and may hold a `hall` of fame, a `critic`, the model of `shots`, and the
     `contenders` of a generation that had no challenge."""
 
-    def __init__(self, config: VolleyballConfig, backend: Backend, checkpoint: Checkpoint | None = None) -> None:
+    def __init__(
+        self,
+        config: VolleyballConfig,
+        backend: Backend,
+        checkpoint: Checkpoint | None = None,
+        init: AgentSpec | None = None,
+    ) -> None:
+        """`init` stands in for the file that the config names."""
         self.env = Volleyball(config.rules)
         if checkpoint:  # whose agents' files may have gone since
             policy = policy_from_document(checkpoint.champion_document, checkpoint.path)
             checkpoint.require(isinstance(document := checkpoint.state.memory.get("opponent"), dict), "opponent")
             self.opponent = policy_from_document(document, checkpoint.path)  # type: ignore[arg-type]
         else:
-            policy = self._load(config.init) if config.init else self._new_policy(config)
+            policy = self._load(init or config.init) if config.init else self._new_policy(config)
             self.opponent = self._load(config.opponent)
         super().__init__(config, backend, policy.genomes)
         self.policy = replace(policy, env=self.env)
@@ -136,10 +144,8 @@ class VolleyballTask(Task[VolleyballConfig]):
 
     def _challenge(self, champion: Champion, contenders: Genomes, number: int) -> tuple[Champion, float]:
         config = self.config
-        opponent, to_beat = self.opponent, champion.score
-        if not config.league.fixed:  # the run's opponent is never met, so the champion must be matched in person
-            opponent = self.policy.with_genomes(champion.genome)
-            to_beat = None if champion.score is None else 0.0
+        # With no fixed place, the run's opponent is never met, so the champion must be matched in person.
+        opponent = self.opponent if config.league.fixed else self.policy.with_genomes(champion.genome)
         survival = config.fitness.goal == "survival"
         steps = config.fitness.steps if survival else MAX_STEPS
 
@@ -149,11 +155,16 @@ class VolleyballTask(Task[VolleyballConfig]):
             self.steps += int(rollouts.steps.sum())
             return rollouts.statistics.clean_for(steps) if survival else rollouts.score
 
+        if config.init and champion.score is None:
+            start_score = play(champion.genome, np.arange(_START_FACTOR * config.champion.games)).mean()
+            champion = champion._replace(score=float(start_score))
+        to_beat = champion.score if config.league.fixed or champion.score is None else 0.0
         return challenge(champion, to_beat, contenders, number, config.champion.games, play)
 
-    def _load(self, spec: str) -> Policy:
+    def _load(self, spec: AgentSpec) -> Policy:
         policy = load_player(spec, self.env)
-        assert isinstance(policy, Policy)
+        if not isinstance(policy, Policy):
+            raise InputError(f"training takes only networks as agents, not a {type(policy).__name__}")
         return policy
 
     def _new_policy(self, config: VolleyballConfig) -> Policy:

@@ -1,0 +1,1 @@
+"""Networks and agents as Python source, ONNX models and pictures."""
