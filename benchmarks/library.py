@@ -10,6 +10,7 @@ plain Gymnasium, given up once it cannot pass. An attempt fails after 300 genera
 import random
 import sys
 import time
+from functools import partial
 
 import gymnasium
 import neat
@@ -17,6 +18,7 @@ import numpy as np
 from timing import header, row
 
 import slimeneat
+from slimeneat.backends.cpu import CpuBackend
 from slimeneat.studies.compare.arms import neat_config
 from slimeneat.training.train import game_task
 from slimeneat.training.trainer import Trainer
@@ -76,7 +78,7 @@ def ours(task, seed):
             else:
                 population.tell(-np.square(networks.activate(ROWS)[..., 0] - WANTED).sum(axis=1))
             yield population.best
-    trainer = Trainer(game_task({"env": task, "seed": seed}, None))
+    trainer = Trainer(game_task({"env": task, "seed": seed, "threads": 1}, None))
     while True:
         trainer.step()
         yield trainer.result().network
@@ -113,7 +115,7 @@ def attempt(side, task, seed):
         network, seconds = timed(next, generations)
         passed, test_seconds = timed(passes, task, network)
         if side is ours and not task.startswith("xor"):
-            _, test_seconds = timed(slimeneat.evaluate, network)
+            _, test_seconds = timed(partial(slimeneat.evaluate, backend=CpuBackend(1)), network)
         training, testing = training + seconds, testing + test_seconds
         if passed:
             return training, training + testing, number

@@ -138,6 +138,14 @@ def test_the_first_generation_ends_early_only_when_the_goal_is_in_sight(monkeypa
     assert (easy.metrics.steps, hard.metrics.steps) == (10 * (2 + 2 * 5 + 100), 10 * (150 + 2 * 5))
 
 
+def test_an_episode_that_is_cut_short_never_counts_as_reaching_the_goal(monkeypatch):
+    """Each of ten steps costs 0.1, so the three steps of a short trial cost less than the goal."""
+    env = register_echo(monkeypatch, spaces.Box(-1, 1, (1,)), spaces.Discrete(2), lambda *_: -0.1)
+    run = slimeneat.train(env=env, generations=1, settings={"goal": -0.75})
+    assert run.metrics.best_fitness == pytest.approx(-1)
+    assert run.metrics.steps == 3 * 150 + 10 * (150 + 2 * 5)
+
+
 @pytest.mark.parametrize(
     ("flags", "steps_weights"),
     [

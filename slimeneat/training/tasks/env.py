@@ -152,26 +152,39 @@ class EnvTask(FinalistTask[EnvConfig]):
 
     def fitness(self, candidates: Genomes) -> np.ndarray:
         """Play every candidate. On an easy env, the first generation ends once a few have reached the goal."""
-        config, number = self.config, self.generation.number
-        networks = self.playable(candidates)
-        may_end_early = not (number or config.goal is None or config.weight_step.enabled)
+        config, networks = self.config, self.playable(candidates)
+        goal = None if self.generation.number or config.weight_step.enabled or not self._plays_in_turn else config.goal
+        if goal is not None and 0 < -goal < config.env.steps / 2:
+            # Such a goal is usually a number of steps, so a trial that stops there finds any winners far sooner.
+            fitness, has_winners = self._mean_returns(networks, goal, math.ceil(-goal) + 2)
+            if has_winners:
+                return fitness
+        return self._mean_returns(networks, goal, config.env.steps)[0]
 
-        def played(so_far: Rollouts) -> int:
-            """Count the candidates up to the last that is needed, which does not depend on the order of play."""
-            is_winner = so_far.steps.all(axis=1) & (so_far.score.mean(axis=1) >= (config.goal or 0))
-            winners = np.flatnonzero(is_winner & may_end_early)
-            return int(winners[_EARLY_WINNERS - 1]) + 1 if len(winners) >= _EARLY_WINNERS else len(networks)
+    def _mean_returns(self, networks: Genomes, goal: float | None, steps: int) -> tuple[np.ndarray, bool]:
+        """Play networks in order, until enough have reached any `goal` in whole episodes. Also says if they did."""
+        episodes, is_cut = self.config.env.episodes, steps < self.config.env.steps
 
-        numbers = number * config.env.episodes + np.arange(config.env.episodes)
-        rollouts = self._play(networks, numbers, Stream.TRAINING, lambda so_far: played(so_far) < len(networks))
+        def winners(so_far: Rollouts) -> np.ndarray:
+            is_whole = (so_far.steps > 0) & (so_far.steps < steps if is_cut else True)
+            return np.flatnonzero(is_whole.all(axis=1) & (so_far.score.mean(axis=1) >= (goal or 0)))
+
+        def is_enough(so_far: Rollouts) -> bool:
+            return goal is not None and len(winners(so_far)) >= _EARLY_WINNERS
+
+        numbers = self.generation.number * episodes + np.arange(episodes)
+        rollouts = self._play(networks, numbers, Stream.TRAINING, steps, is_enough)
         fitness = rollouts.score.mean(axis=1)
-        count = played(rollouts) if self._plays_in_turn else len(networks)
+        # Those after the last winner needed do not count, so the result does not depend on how play was shared out.
+        count = int(winners(rollouts)[_EARLY_WINNERS - 1]) + 1 if is_enough(rollouts) else len(networks)
         if not (is_finished := rollouts.steps[:count].all(axis=1)).all():
             self._fittest_so_far = networks.take([np.where(is_finished, fitness[:count], -np.inf).argmax()])
             raise OutOfTime
         self.steps += int(rollouts.steps[:count].sum())
+        if is_cut:
+            fitness[(rollouts.steps >= steps).any(axis=1)] = fitness[:count].min()
         fitness[count:] = fitness[:count].min()
-        return fitness
+        return fitness, is_enough(rollouts)
 
     def validate(self, champion: Champion, scored: Scored) -> tuple[Champion, float | None]:
         finalists = self.finalists
@@ -217,25 +230,29 @@ class EnvTask(FinalistTask[EnvConfig]):
         return returns
 
     def _fresh_returns(self, genomes: Genomes, episodes: int) -> np.ndarray:
-        rollouts = self._play(genomes, np.fromiter(self._fresh_episodes, np.int64, episodes), Stream.VALIDATION)
+        numbers = np.fromiter(self._fresh_episodes, np.int64, episodes)
+        rollouts = self._play(genomes, numbers, Stream.VALIDATION, self.config.env.steps)
         if not rollouts.steps.all():
             raise OutOfTime
         self.steps += int(rollouts.steps.sum())
         return rollouts.score
 
     def _play(
-        self, genomes: Genomes, numbers: np.ndarray, stream: Stream, is_enough: Callable[[Rollouts], bool] | None = None
+        self,
+        genomes: Genomes,
+        numbers: np.ndarray,
+        stream: Stream,
+        steps: int,
+        is_enough: Callable[[Rollouts], bool] | None = None,
     ) -> Rollouts:
         def after_each_piece(so_far: Rollouts) -> bool:
             self.show_progress(f"{'training' if stream is Stream.TRAINING else 'testing'}: {progress_of(so_far)}")
-            return bool(is_enough and self._plays_in_turn and is_enough(so_far))
+            return bool(is_enough and is_enough(so_far))
 
         config = self.config
         policies = [self.policy.with_genomes(genomes)]
         watch = Watch(self.seconds_left(), after_each_piece)
-        rollouts = play_episodes(
-            self.env, policies, config.seed, stream, numbers, config.env.steps, self.backend, watch
-        )
+        rollouts = play_episodes(self.env, policies, config.seed, stream, numbers, steps, self.backend, watch)
         checked_fitness(rollouts.score.mean(axis=1), len(genomes), self.generation.number + 1)
         return rollouts
 
