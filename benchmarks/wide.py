@@ -27,10 +27,14 @@ COMMANDS = [
     ("train --env slimeneat/CartPole-v1 --set goal=501 --generations 10 --set population.size={}", (10, 1000, 10_000)),
     ("train CHEAP --generations {0} --out long{0}", (10, 500, 5000)),
     ("report long{}", (10, 500, 5000)),
+    ("report long10 long{0} --out both{0}.html", (500, 5000)),
+    ("export long{0} new{0}.py", (10, 5000)),
+    ("export long{0} new{0}.onnx", (10, 5000)),
     ("eval champion --games {}", (10, 1000, 10_000)),
     ("eval selfplay dx baseline --games {}", (10, 300, 3000)),
     ("watch dx --steps {0} --save {0}.json", (30, 300, 3000)),
     ("watch dx --steps {0} --save {0}.mp4", (30, 300, 3000)),
+    ("watch champion --save points.gif", (None,)),
     ("parity --generations 20 --bits {}", (4, 8, 11)),
     ("fit {0}.csv --target c5 --generations 10 --out model{0}", (100, 10_000, 100_000)),
     ("fit {}.csv --target c5 --generations 3 --method backprop", (100, 10_000, 100_000)),
@@ -66,7 +70,7 @@ def command_row(command, sizes, folder):
     def cell(size, cold=False):
         text = command.replace("CHEAP", CHEAP).format(size)
         if cold:
-            text = text.replace("--out ", "--out cold").replace("--save ", "--save cold")
+            text = text.replace("--out ", "--out cold").replace("--save ", "--save cold").replace(" new", " cold")
         seconds, megabytes, _ = measure(["-m", "slimeneat", *text.split()], folder, cold)
         return f"{duration(seconds)}, {megabytes:.0f} MB"
 

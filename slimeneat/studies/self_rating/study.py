@@ -68,7 +68,7 @@ def _volleyball(config: SelfRatingConfig, remembered: Remembered, say: Callable[
 
 
 def _mean(values: Any, style: str = "+.2f") -> str:
-    low, high = interval(values)
+    low, high = interval(values).clip(0, 1) if style.endswith("%") else interval(values)
     return f"{np.mean(values):{style}} ({low:{style}} to {high:{style}})"
 
 
