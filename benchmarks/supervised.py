@@ -1,6 +1,6 @@
 """The supervised track's figures.
 
-    python benchmarks/supervised.py parity | generalisation
+    python benchmarks/supervised.py parity | generalisation | small-spiral
     python benchmarks/supervised.py ridge | minimal | skeleton [SECONDS [SET ...]]
 
 The second form fits the built-in sets, by ridge or by backprop from either start, beside a support vector machine.
@@ -9,14 +9,16 @@ The second form fits the built-in sets, by ridge or by backprop from either star
 import multiprocessing
 import statistics
 import sys
+import tempfile
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from timing import header, row
 
-from slimeneat.backends.cpu import CPU, CpuBackend
+import slimeneat
+from slimeneat.backends.cpu import CPU
 from slimeneat.training.tables.datasets import DATASETS, generate
-from slimeneat.training.tasks.fit import fit_table
 from slimeneat.training.tasks.parity import solve
 
 SEEDS = range(5)
@@ -56,19 +58,17 @@ def generalisation():
     )
 
 
-def svm_accuracy(name, seed, parts_used):
+def svm_accuracy(name, seed):
     from sklearn.model_selection import GridSearchCV
     from sklearn.svm import SVC
 
     points, labels, parts = generate(name, seed)
-    known, grid = np.concatenate(parts[:parts_used]), {"C": np.logspace(-1, 3, 5), "gamma": np.logspace(-2, 0.5, 6)}
+    known, grid = np.concatenate(parts[:2]), {"C": np.logspace(-1, 3, 5), "gamma": np.logspace(-2, 0.5, 6)}
     return GridSearchCV(SVC(), grid).fit(points[known], labels[known]).score(points[parts[2]], labels[parts[2]])
 
 
 def fit_on_one_core(name, method, start, seconds, seed):
-    result = fit_table(
-        {"data": name, "method": method, "start": start, "seconds": seconds, "seed": seed}, CpuBackend(1)
-    ).result
+    result = slimeneat.fit(name, method=method, start=start, seconds=seconds, seed=seed, threads=1).result
     return result["test"]["accuracy"], result["hidden"]
 
 
@@ -78,16 +78,33 @@ def sets(method, start, seconds=10, *names):
     with multiprocessing.get_context("spawn").Pool(2) as pool:
         jobs = [(name, method, start, float(seconds), seed) for name in names for seed in SEEDS]
         results = iter(pool.starmap(fit_on_one_core, jobs, chunksize=1))
-    header("Set", "Test accuracy", "Hidden units", "SVM", "SVM, also on the validation rows")
+    header("Set", "Test accuracy", "Hidden units", "SVM")
     for name in names:
         accuracy, hidden = zip(*(next(results) for _ in SEEDS), strict=True)
-        peers = (spread([svm_accuracy(name, seed, used) for seed in SEEDS], ".3f") for used in (1, 2))
-        row(name, spread(accuracy, ".3f"), spread(hidden, "d"), *peers)
+        peer = [svm_accuracy(name, seed) for seed in SEEDS]
+        row(name, spread(accuracy, ".3f"), spread(hidden, "d"), spread(peer, ".3f"))
+
+
+def small_spiral():
+    """Fit a CSV file of 200 rows with the default limit, and score the saved model on 5,000 other points."""
+    header("Method", "Accuracy on new points", "Its own estimate")
+    for method in ("ridge", "backprop"):
+        scores, estimates = [], []
+        for seed in SEEDS:
+            points, labels, (rows, _, unseen) = generate("spiral", seed)
+            with tempfile.TemporaryDirectory() as folder:
+                file = Path(folder, "spiral.csv")
+                np.savetxt(file, np.c_[points, labels][rows], "%g", ",", header="x,y,arm", comments="")
+                model, result = slimeneat.fit(file, "arm", method=method, seed=seed)
+            scores.append((model.predict(points[unseen]) == labels[unseen]).mean())
+            estimates.append(result["test"]["accuracy"])
+        row(method, spread(scores, ".3f"), spread(estimates, ".3f"))
 
 
 STUDIES = {
     "parity": parity,
     "generalisation": generalisation,
+    "small-spiral": small_spiral,
     "ridge": partial(sets, "ridge", "minimal"),
     "minimal": partial(sets, "backprop", "minimal"),
     "skeleton": partial(sets, "backprop", "skeleton"),

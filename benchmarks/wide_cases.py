@@ -163,6 +163,12 @@ def fit(rows):
     return lambda: slimeneat.fit(table, table[:, 0] * table[:, 1], generations=10), None
 
 
+def fit_classes(classes):
+    centres, labels = RNG.normal(size=(classes, 20)), np.arange(300 * classes) % classes
+    table = centres[labels] + RNG.normal(size=(len(labels), 20))
+    return lambda: slimeneat.fit(table, labels, task="classify", generations=10), None
+
+
 def load_model(rows):
     table = RNG.normal(size=(rows, 6))
     slimeneat.fit(table[:100], table[:100, 0] ** 2, generations=10).model.save("model.json")
@@ -185,5 +191,6 @@ CALLS = [
     ("`evaluate`; games", evaluate, "slimevolleygym", (1, 1000, 10_000)),
     ("`save_mlp`; width", save_mlp, "", (4, 64, 200)),
     ("`fit`, 10 generations; rows", fit, "", (50, 2000, 20_000)),
+    ("`fit`, 10 generations; classes of 300 rows each", fit_classes, "", (2, 10, 100)),
     ("`load_model` and `predict`; rows", load_model, "", (100, 20_000, 200_000)),
 ]

@@ -8,6 +8,8 @@ from .networks.network import load_network as load_network
 from .sims.volleyball.mlp import save_mlp as save_mlp
 from .training.evolve import Population as Population
 from .training.evolve import evolve as evolve
+from .training.fit import fit as fit
+from .training.tables.estimators import NEATClassifier as NEATClassifier
+from .training.tables.estimators import NEATRegressor as NEATRegressor
 from .training.tables.model import load_model as load_model
-from .training.tasks.fit import fit as fit
 from .training.train import train as train

@@ -74,6 +74,10 @@ def test_an_agent_keeps_its_strength():
 def test_a_model_keeps_its_predictions():
     table = np.arange(32)[:, None] >> np.arange(5) & 1
     assert np.array_equal(slimeneat.load_model(FIRST / "parity-5.json").predict(table), table.sum(axis=1) % 2)
+    model, rows = slimeneat.load_model(FIRST / "table.json"), {"colour": ["red", "blue", "green"], "size": [10, 15, 5]}
+    assert model.predict(rows).tolist() == ["a", "b", "c"]
+    with pytest.raises(slimeneat.InputError, match="no probabilities"):
+        model.predict_proba(rows)
 
 
 @pytest.mark.parametrize(("name", "least"), [("squeeze", 4.0), ("champion", 1.8), ("selfplay", 0.353)])

@@ -79,7 +79,14 @@ GAME_SEED = click.option("--seed", type=SEED, default=0, metavar="N", help="Deci
 ENV = click.option("--env", metavar="ID", callback=importable, help="A Gymnasium env in place of volleyball.")
 _RULES_HELP = "v1 has a solid net; v0 is the original game.  [default: v1; to play agents trained under v0, v0]"
 RULES = click.option("--rules", type=click.Choice(["v1", "v0"]), help=_RULES_HELP)
-DECIMAL = click.option("--decimal", type=click.Choice([".", ","]), help="The file's decimal mark.  [default: .]")
+TABLE_OPTIONS = (
+    click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the cells do not show it."),
+    click.option(
+        "--dates", type=click.Choice(["dmy", "mdy", "ymd"]), help="The order within dates, if the cells do not show it."
+    ),
+    click.option("--missing", multiple=True, metavar="TEXT", help="A further value that means none, such as -999."),
+    click.option("--encoding", metavar="NAME", help="The file's, if it is not UTF-8, UTF-16 or cp1252."),
+)
 JSON = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 RAY = click.option("--ray", metavar="ADDRESS", help="Play on this Ray cluster; `local` starts one.")
 HARDWARE_OPTIONS = (

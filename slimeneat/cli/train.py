@@ -135,7 +135,8 @@ def parity(options: Options) -> Job:
     click.option("--task", type=click.Choice(["auto", "classify", "regress"]), help="[default: auto]"),
     click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave this column out."),
     click.option("--categorical", multiple=True, metavar="COLUMN", help="Read this column as labels, not numbers."),
-    common.DECIMAL,
+    click.option("--keep", multiple=True, metavar="COLUMN", help="Use this column although it looks like an id."),
+    *common.TABLE_OPTIONS,
     *RUN_OPTIONS,
     common.JSON,
     *common.HARDWARE_OPTIONS,
@@ -146,7 +147,10 @@ def fit(options: Options) -> Job:
     DATA is a CSV file, or blobs, circle, xor or spiral.
     """
     from slimeneat.backends.choice import choose_backend
-    from slimeneat.training.tasks.fit import FitConfig, fit_table
+    from slimeneat.training.fit import fit_table
+    from slimeneat.training.tables.encoding import counted
+    from slimeneat.training.tables.scores import summary
+    from slimeneat.training.tasks.fit import FitConfig
 
     settings = options.given(*FitConfig.model_fields.keys() & options.typed)
     backend = choose_backend(**options.given(*common.HARDWARE))
@@ -157,12 +161,11 @@ def fit(options: Options) -> Job:
 
     def job() -> None:
         with run.interruptible("fit"):
-            result = fit_table(settings, backend, **run.arguments).result
+            result = fit_table(settings, backend, say=say, **run.arguments).result
         run.say_why(result["stopped_by"], result["generations"], result["seconds"])
-        test = result["test"]
-        score = f"root mean squared error {test['rmse']:.4g}" if "rmse" in test else f"accuracy {test['accuracy']:.3f}"
-        size = f"{result['hidden']} hidden units and {result['edges']} edges"
-        click.echo(json.dumps(result) if as_json else f"{score} on {test['rows']:,} test rows, with {size}")
+        size = f"{counted(result['hidden'], 'hidden unit')} and {counted(result['edges'], 'edge')}"
+        say(f"The model has {size}. After the test, its weights were fitted to every row.")
+        click.echo(json.dumps(result) if as_json else summary(result["test"]))
 
     return job
 

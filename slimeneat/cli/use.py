@@ -235,21 +235,37 @@ def export(options: Options) -> Job:
     return job
 
 
-@command("predict", click.argument("model", type=common.PATH), click.argument("data", type=common.PATH), common.DECIMAL)
+@command(
+    "predict",
+    click.argument("model", type=common.PATH),
+    click.argument("data", type=common.PATH),
+    click.option("--probabilities", is_flag=True, help="Add a column for each class, with its probability."),
+    *common.TABLE_OPTIONS,
+)
 def predict(options: Options) -> Job:
     """Print a prediction for each row of DATA, as CSV. MODEL is a model's file or its run folder."""
     from slimeneat.training.tables.model import load_model
-    from slimeneat.training.tables.table import read_csv
+    from slimeneat.training.tables.table import Conventions
 
     model = load_model(options.model)
-    table = read_csv(options.data, options.decimal or ".")
+    table = model.table(options.data, Conventions(**options.given(*Conventions.model_fields)))
+    with_probabilities = options.probabilities
 
     def job() -> None:
-        predictions = iter(model.predict(table).tolist())
+        inputs = model.encoding.inputs(table)
+        names = ["prediction"]
+        rows = ([_as_cell(value)] for value in model.predictions(inputs).tolist())
+        if with_probabilities:
+            chances = ([f"{chance:.6g}" for chance in row.tolist()] for row in model.probabilities(inputs))
+            rows = (first + rest for first, rest in zip(rows, chances, strict=True))
+            names += [f"p({label})" for label in model.classes or ()]
+        for note in (*table.notes, *inputs.notes()):
+            common.say(note)
         assert table.filled is not None
-        cells = (_as_cell(next(predictions)) if filled else "" for filled in table.filled)  # rows keep their place
         text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows([cell] for cell in ["prediction", *cells])
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(names)
+        writer.writerows(next(rows) if filled else [""] * len(names) for filled in table.filled)  # each in its place
         click.echo(text.getvalue().encode(), nl=False)  # UTF-8, which keeps every label
 
     return job

@@ -12,7 +12,7 @@ import loky
 
 from slimeneat.errors import InputError
 
-_SHORT_JOB = 0.3  # seconds of work that are not worth starting processes for
+_SHORT_JOB = 1.5  # seconds of work that are not worth starting processes for, which takes about one
 _IDLE_SECONDS = 60  # after which a worker leaves, as it must if this process has been killed
 
 

@@ -23,7 +23,7 @@ from slimeneat.networks.genomes import (
 
 _LEAK_POWER, _MAX_LEAK, _SCALE_POWER = 0.2, 0.99, 0.5
 _EDGE_ATTEMPTS = 24
-_UNIT_INPUTS = 16  # the most that a new unit reads
+UNIT_INPUTS = 16  # the most that a new unit reads
 
 
 class Mutator:
@@ -164,11 +164,11 @@ def add_node(mutator: Mutator, genomes: Genomes, members: np.ndarray) -> Genomes
 
 
 def add_unit(mutator: Mutator, genomes: Genomes, members: np.ndarray) -> Genomes:
-    room = MAX_GENES - _UNIT_INPUTS - genomes.outputs - 2 * mutator.rates.unit_links
+    room = MAX_GENES - UNIT_INPUTS - genomes.outputs - 2 * mutator.rates.unit_links
     members = members[genomes.sizes[members] < room]
     ids = mutator.new_ids(len(members))
     rng, spread = mutator.rng, mutator.network.weight_spread
-    sources = rng.random((len(members), genomes.inputs)).argsort(axis=1)[:, :_UNIT_INPUTS]
+    sources = rng.random((len(members), genomes.inputs)).argsort(axis=1)[:, :UNIT_INPUTS]
     depth = rng.uniform(0.25, 0.75, len(ids))
     activation = rng.choice(mutator.activations, len(ids))
     nodes = node_genes(ids, depth, rng.normal(0, spread, len(ids)), activation)

@@ -50,7 +50,7 @@ class Rows:
         """Return one whole network's outputs, exactly as its saved file gives them."""
         return self.outputs(compile_genomes(network), settle)[0]
 
-    def take(self, rows: np.ndarray) -> Rows:
+    def take(self, rows: np.ndarray | slice) -> Rows:
         targets = self.targets.reshape(len(self.targets), -1, len(self))[..., rows]
         return Rows(self.inputs[:, rows], targets.reshape(len(targets), -1), self.classify)
 
@@ -58,6 +58,10 @@ class Rows:
         """Return the mean squared error over the last two axes. For classes, overshooting a target costs nothing."""
         miss = np.maximum(1 - predictions * self.targets, 0) if self.classify else predictions - self.targets
         return np.square(miss).mean(axis=(-2, -1))
+
+    def bounded_error(self, predictions: np.ndarray) -> np.ndarray:
+        """Return `error`, bounded for classes so that one confident mistake cannot outweigh many rows."""
+        return self.error(predictions.clip(-1, 1) if self.classify else predictions)
 
     def wrong(self, predictions: np.ndarray) -> np.ndarray:
         """Return the share of rows given the wrong class."""

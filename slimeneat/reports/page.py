@@ -146,7 +146,12 @@ def _summary(run: Run, env: str | None) -> Iterator[tuple[str, object]]:
 
 def _plain(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{key} {_plain(part)}" for key, part in value.items())
+        return ", ".join(
+            f"{key} ({_plain(part)})" if isinstance(part, dict) else f"{key} {_plain(part)}"
+            for key, part in value.items()
+        )
+    if isinstance(value, list) and all(isinstance(part, str) for part in value):
+        return " ".join(value)
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 

@@ -26,6 +26,7 @@ _READING_FAULTS = (zipfile.BadZipFile, tokenize.TokenError, SyntaxError, EOFErro
 
 Count = Annotated[int, Field(ge=0, lt=2**40)]
 Width = Annotated[int, Field(ge=1, le=MAX_GENES)]
+Outputs = Annotated[int, Field(ge=0, le=MAX_GENES)]  # a graph for a solved readout has none
 
 
 class Champion(NamedTuple):
@@ -67,7 +68,7 @@ class _Header(Model):
     next_node: int = Field(ge=0, le=MAX_NODE_ID)
     next_species: Count
     threshold: float = Field(gt=0)
-    others: dict[str, tuple[Width, Width]]  # the inputs and outputs of each `Genomes` in the task's memory
+    others: dict[str, tuple[Width, Outputs]]  # the inputs and outputs of each `Genomes` in the task's memory
     notes: dict[str, Any]  # the rest of that memory
     config: dict[str, Any]
     champion: dict[str, Any]

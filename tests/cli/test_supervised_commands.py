@@ -26,7 +26,7 @@ def write(text, name="data.csv"):
         ("\ufeff" + CLEAN.replace("\n", "\r\n"), []),
         (CLEAN.replace(",", "\t"), []),
         (CLEAN.replace(",", ", "), []),
-        (CLEAN.replace(",", ";").replace(".", ","), ["--decimal", ","]),
+        (CLEAN.replace(",", ";").replace(".", ","), []),
         (CLEAN.replace("no\n", "no\n\n", 3) + ",,,\n\n", []),
         ("Measurements of May\n\n" + CLEAN, []),
         (CLEAN.replace("\n", ",\n"), []),
@@ -40,7 +40,7 @@ def test_a_csv_as_people_save_it_reads_like_a_clean_one(cli, text, options):
     write(text)
     assert cli(*FIT, *options, "--out", "messy").returncode == 0
     assert Path("messy/champion.json").read_text() == Path("clean/champion.json").read_text()
-    assert cli("predict", "clean", "data.csv", *options).stdout.removesuffix('""\n') == predictions
+    assert cli("predict", "clean", "data.csv", *options).stdout == predictions
 
 
 def test_predict_finds_columns_by_name(cli):
@@ -56,17 +56,12 @@ def test_predict_finds_columns_by_name(cli):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (CLEAN.replace(",", ";").replace(".", ","), "--decimal ,"),
-        (CLEAN.replace(f"\n{ROWS[3][0]},", "\n,"), "data row 3, column 'width': the value is missing"),
-        (CLEAN.replace(f"\n{ROWS[3][0]},", "\nn/a,"), "'n/a' is not a usable number"),
+        (CLEAN.replace(f"\n{ROWS[3][0]},", "\nwide,"), "line 4, column 'width': 'wide' is not a number"),
         (CLEAN.replace("label", "lable"), "no column 'label'"),
-        (CLEAN + "1,2\n", "data.csv"),
-        (CLEAN.replace("yes", "oué").encode("cp1252"), "unicode"),
-        (CLEAN.splitlines()[0], "no rows"),
-        ("", "data.csv"),
-        ("id,label\n" + "".join(f"row {i},{i % 2}\n" for i in range(200)), "--ignore"),
+        (CLEAN + "1,2\n", "data.csv, line 42"),
+        ("id,label\n" + "".join(f"row {i},{i % 2}\n" for i in range(200)), "left out id (an id); --keep"),
     ],
-    ids=["commas", "missing", "word", "target", "ragged", "code page", "header only", "empty", "ids"],
+    ids=["word", "target", "ragged", "ids"],
 )
 def test_a_csv_that_cannot_be_read_safely_gets_one_line(refusal, text, cause):
     write(text)
@@ -79,6 +74,30 @@ def test_an_empty_row_keeps_its_place_among_the_predictions(cli):
     cli(*FIT, "--out", "run")
     write("width,mass,kind\n3,50,u\n,,\n-3,50,u\n")
     assert cli("predict", "run", "data.csv").stdout.split() == ["prediction", "yes", '""', "no"]
+
+
+def test_fit_says_what_it_used_and_predict_counts_what_it_filled(cli):
+    write("".join(f"{number or ''},{line}" for number, line in enumerate(CLEAN.splitlines(True))))
+    fitted = cli(*FIT, "--out", "run")
+    assert fitted.stderr.splitlines()[:4] == [
+        "Predicting label as 2 classes: no, yes.",
+        "Numbers: width, mass.",
+        "Categories: kind (2).",
+        "Left out: unnamed column 1 (a row counter); --keep uses one anyway.",
+    ]
+    assert re.fullmatch(r"accuracy .* and balanced accuracy .* on 8 test rows; always guessing .*\n", fitted.stdout)
+    write("width,mass,kind\n3,,u\n,,\n-3,50,w\n")
+    predicted = cli("predict", "run", "data.csv", "--probabilities")
+    assert predicted.stderr == "Filled 1 missing cell, in mass (1).\nFilled 1 unknown label, in kind (1).\n"
+    names, first, blank, last = csv.reader(predicted.stdout.splitlines())
+    assert (names, first[0], blank, last[0]) == (["prediction", "p(no)", "p(yes)"], "yes", [""] * 3, "no")
+    assert float(first[2]) > 0.9 and float(first[1]) + float(first[2]) == pytest.approx(1, abs=1e-5)
+
+
+def test_a_regression_has_no_probabilities(cli, refusal):
+    write(CLEAN)
+    cli("fit", "data.csv", "--target", "mass", "--generations", 1, "--out", "run")
+    assert "predicts a number" in refusal("predict", "run", "data.csv", "--probabilities")
 
 
 def test_a_categorical_target_keeps_its_labels_as_written(cli):

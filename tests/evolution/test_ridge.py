@@ -62,7 +62,7 @@ def test_padding_leaves_predictions_unchanged_and_the_saved_network_gives_them(b
     for index, padded in enumerate(ridge.predictions(genomes)):
         alone = genomes.take([index])
         np.testing.assert_allclose(ridge.predictions(alone)[0], padded, atol=1e-10 if backend == CPU else 1e-5)
-        np.testing.assert_allclose(rows.predictions(ridge.with_readout(alone, rows), 3), padded, atol=1e-4)
+        np.testing.assert_allclose(rows.predictions(ridge.with_readout(alone), 3), padded, atol=1e-4)
 
 
 def test_duplicate_constant_and_huge_features_do_not_break_the_solve():

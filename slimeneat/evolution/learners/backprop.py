@@ -9,6 +9,7 @@ from slimeneat.backends.torch import thread_limit
 from slimeneat.evolution.generation import Generation, Purpose
 from slimeneat.evolution.learners import Learner
 from slimeneat.networks.compiler import compile_genomes, with_compiled_weights
+from slimeneat.networks.genomes import Genomes
 from slimeneat.networks.rows import Rows
 from slimeneat.networks.torch_networks import TorchNetworks
 
@@ -18,7 +19,7 @@ DECAY, JITTER = 0.1, 1.0
 
 
 class Backprop(Learner):
-    """Descends on `rows`, and gives predictions for `scored_rows`."""
+    """Descends on `rows`, and gives errors on `scored_rows`."""
 
     def __init__(self, rows: Rows, scored_rows: Rows, backend: Backend) -> None:
         self._rows = rows
@@ -29,21 +30,25 @@ class Backprop(Learner):
         torch.optim.Adam([torch.zeros(1)])  # the first takes a second of imports, which is not training
 
     def ask(self, generation: Generation) -> np.ndarray:
-        """Train every genome, and return their predictions as (genomes, outputs, rows)."""
-        model = TorchNetworks(compile_genomes(generation.genomes), self._backend.device)
-        with thread_limit(self._backend.threads):
-            self._descend(model, generation.random(Purpose.TASK))
-        weights = torch.hstack((model.bias, model.weight)).numpy(force=True)
-        self.genomes = with_compiled_weights(generation.genomes, weights)
-        return self._scored_rows.outputs(compile_genomes(self.genomes), settle=1)
+        """Train every genome, and return their errors."""
+        self.genomes = self.trained(generation.genomes, generation.random(Purpose.TASK))
+        networks, rows = compile_genomes(self.genomes), self._scored_rows
+        outputs = (rows.outputs(networks.take(np.array([index])), settle=1) for index in range(networks.size))
+        return np.concatenate([rows.bounded_error(each) for each in outputs])
 
-    def _descend(self, model: TorchNetworks, rng: np.random.Generator) -> None:
+    def trained(self, genomes: Genomes, rng: np.random.Generator, steps: int = STEPS) -> Genomes:
+        model = TorchNetworks(compile_genomes(genomes), self._backend.device)
+        with thread_limit(self._backend.threads):
+            self._descend(model, rng, steps)
+        return with_compiled_weights(genomes, torch.hstack((model.bias, model.weight)).numpy(force=True))
+
+    def _descend(self, model: TorchNetworks, rng: np.random.Generator, steps: int) -> None:
         """Descend on the sum of the networks' losses, which trains each as if alone: Adam treats weights apart."""
         parameters = [model.weight.requires_grad_(), model.bias.requires_grad_()]
         optimiser = torch.optim.Adam(parameters, weight_decay=DECAY / len(self._rows), fused=True)
-        for step in range(STEPS):
+        for step in range(steps):
             # Rises, so that a fresh optimiser does not undo the parent's work, then falls to settle.
-            optimiser.param_groups[0]["lr"] = LEARNING_RATE * min((step + 1) / 10, (STEPS - step) / (STEPS - 10))
+            optimiser.param_groups[0]["lr"] = LEARNING_RATE * min((step + 1) / 10, (steps - step) / (steps - 10))
             batch = slice(None) if len(self._rows) <= BATCH else rng.integers(len(self._rows), size=BATCH)
             inputs = self._inputs[:, batch]
             noise = rng.normal(0, JITTER / len(self._rows) ** 0.5, inputs.shape)

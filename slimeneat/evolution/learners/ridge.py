@@ -8,9 +8,11 @@ from slimeneat.backends.base import Backend
 from slimeneat.compute.ops import array_library
 from slimeneat.evolution.generation import Generation
 from slimeneat.evolution.learners import Learner
+from slimeneat.evolution.learners.readout import Readout
 from slimeneat.networks.activations import IDENTITY, LIMIT
 from slimeneat.networks.compiler import Networks, compile_genomes, gene_rows
 from slimeneat.networks.genomes import (
+    GENE,
     Genomes,
     edge_genes,
     edge_innovation,
@@ -54,43 +56,54 @@ class Ridge(Learner):
 
     def predictions(self, genomes: Genomes) -> np.ndarray:
         """Return each genome's predictions with its readout fitted, as (genomes, outputs, rows)."""
-        networks = _exposed(genomes)
+        networks = exposed(genomes)
         predictions = np.empty((networks.size, *self._rows.targets.shape))
 
         def work(start: int, stop: int) -> None:
-            *_, predictions[start:stop] = self._solved(networks.take(np.arange(start, stop)), self._rows)
+            *_, predictions[start:stop] = self._solved(networks.take(np.arange(start, stop)))
 
         self._backend.run_in_chunks(work, networks.size, networks.outputs.shape[1] * self._rows.targets.shape[1])
         return predictions
 
-    def with_readout(self, genome: Genomes, rows: Rows) -> Genomes:
-        """Add a readout, fitted to `rows`, as ordinary output nodes. Other nodes move up to make room for their ids."""
-        (weights,), (intercepts,), _ = self._solved(_exposed(genome), rows)
-        inputs, count = genome.inputs, len(weights)
-        genes = genome.copy().genes
+    def with_readout(self, genome: Genomes) -> Genomes:
+        (weights,), (intercepts,), _ = self._solved(exposed(genome))
+        return with_readout(genome, Readout(weights, intercepts))
 
-        def moved(ids: np.ndarray) -> np.ndarray:
-            return ids + count * (ids >= inputs)
-
-        old = genome.genes["innovation"]
-        edges = edge_innovation(moved(source_of(old)), moved(target_of(old)), is_delayed(old))
-        genes["innovation"] = np.where(genome.node_mask, node_innovation(moved(target_of(old))), edges)
-        (node_rows,), _ = gene_rows(genome)
-        outputs = inputs + np.arange(count)
-        sources = np.concatenate((np.arange(inputs), target_of(genes["innovation"][node_rows[node_rows >= 0]])))
-        nodes = node_genes(outputs, genes["depth"].max() + 1, intercepts[:, 0].clip(-LIMIT, LIMIT), IDENTITY)
-        readout = edge_genes(sources, outputs[:, None], weights.clip(-LIMIT, LIMIT))
-        return Genomes.single(inputs, count, genes, nodes, readout)
-
-    def _solved(self, networks: Networks, rows: Rows) -> tuple[np.ndarray, ...]:
+    def _solved(self, networks: Networks) -> tuple[np.ndarray, ...]:
         """Return weights, intercepts and predictions."""
-        features = self._backend.evaluate(networks, rows, self._settle)
-        weights, intercepts = solve(features, rows.targets, self._penalty)
+        features = self._backend.evaluate(networks, self._rows, self._settle)
+        weights, intercepts = solve(features, self._rows.targets, self._penalty)
         return tuple(map(self._backend.to_numpy, (weights, intercepts, weights @ features + intercepts)))
 
 
-def _exposed(genomes: Genomes) -> Networks:
-    """Compile the networks with every input and node as an output."""
+def exposed(genomes: Genomes, with_inputs: bool = True) -> Networks:
+    """Compile the networks with every node as an output, after any inputs."""
     counts = genomes.inputs + genomes.count(genomes.node_mask)[:, None]
-    slots = np.arange(counts.max(), dtype=np.int32)
+    slots = np.arange(0 if with_inputs else genomes.inputs, counts.max(), dtype=np.int32)
     return compile_genomes(genomes)._replace(outputs=np.where(slots < counts, slots, -1))
+
+
+def with_readout(genome: Genomes | None, readout: Readout) -> Genomes:
+    """Add a readout of `exposed(genome)` as ordinary output nodes. With no genome, it reads only the inputs."""
+    count, features = readout.weights.shape
+    inputs = genome.inputs if genome else features
+    genes, node_ids = _with_room(genome, count) if genome else (np.empty(0, GENE), np.empty(0, np.int64))
+    outputs = inputs + np.arange(count)
+    biases = readout.intercepts[:, 0].clip(-LIMIT, LIMIT)
+    nodes = node_genes(outputs, genes["depth"].max(initial=0) + 1, biases, IDENTITY)
+    sources = np.concatenate((np.arange(inputs), node_ids))
+    edges = edge_genes(sources, outputs[:, None], readout.weights.clip(-LIMIT, LIMIT))
+    return Genomes.single(inputs, count, genes, nodes, edges)
+
+
+def _with_room(genome: Genomes, outputs: int) -> tuple[np.ndarray, np.ndarray]:
+    """Move the nodes' ids up, past those of new outputs. Returns the genes, and those ids in compiled order."""
+
+    def moved(ids: np.ndarray) -> np.ndarray:
+        return ids + outputs * (ids >= genome.inputs)
+
+    genes, old = genome.copy().genes, genome.genes["innovation"]
+    edges = edge_innovation(moved(source_of(old)), moved(target_of(old)), is_delayed(old))
+    genes["innovation"] = np.where(genome.node_mask, node_innovation(moved(target_of(old))), edges)
+    (node_rows,), _ = gene_rows(genome)
+    return genes, target_of(genes["innovation"][node_rows[node_rows >= 0]])

@@ -1,143 +1,270 @@
-"""Tables of named columns, from CSV files or from Python."""
+"""Tables of named columns, and what their cells mean."""
 
 from __future__ import annotations
 
-import glob
-import re
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+import difflib
+import unicodedata
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Annotated, Any, Literal, NoReturn, TypeVar
 
 import numpy as np
+from pydantic import BeforeValidator
 
 from slimeneat.errors import InputError
+from slimeneat.files import Model
+from slimeneat.training.tables import dates, numbers
+from slimeneat.training.tables.cells import TEXT, CellError, is_blank, sample
+from slimeneat.training.tables.dates import Order
 
-MAX_CSV_BYTES = 200 * 2**20
 _LARGEST = 1e100  # its square still fits a float64
-_NUMBER_LIKE = re.compile(r"[-+−(]?[$€£]?\s*[\d.,'\s]*\d[.,]?([eE][-+]?\d+)?\s*[%$€£)]?")
+_MOST_PROBLEMS = 12
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+
+# One word or number, or several.
+Words = Annotated[tuple[str, ...], BeforeValidator(lambda given: tuple(map(str, np.ravel(np.array(given, object)))))]
+
+
+class Conventions(Model):
+    """What the user says of how a table is written. Whatever is None follows from the cells."""
+
+    decimal: Literal[".", ","] | None = None
+    dates: Order | None = None
+    encoding: str | None = None
+    missing: Words = ()
+
+
+class ColumnError(InputError):
+    """A problem with one column, which `Table.each` reports with those of the others."""
 
 
 @dataclass(frozen=True)
 class Table:
-    """A column holds numbers, or text with no spaces around it."""
+    """A column holds numbers, booleans, dates or text. A missing text is empty.
+
+    Attributes:
+        lines: For a file, the line on which each row begins.
+        filled: For a file, which of its rows these are. The others held only delimiters.
+        likely_decimal: The decimal mark to assume if no cell shows it.
+        likely_order: The same, for the order of day, month and year.
+        categorical: The columns that a data frame declares as categories.
+        has_names: Whether the user named the columns, as an array's are not.
+        notes: What the user should know of how it was read.
+    """
 
     columns: dict[str, np.ndarray]
     origin: str
-    decimal: str = "."
-    filled: np.ndarray | None = None  # which of a file's rows these are; the others held only delimiters
+    conventions: Conventions = field(default_factory=Conventions)
+    lines: np.ndarray | None = None
+    filled: np.ndarray | None = None
+    likely_decimal: str | None = "."
+    likely_order: Order | None = None
+    categorical: frozenset[str] = frozenset()
+    has_names: bool = True
+    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
 
-    def check_has(self, names: Iterable[str]) -> None:
-        for name in names:
-            if name not in self.columns:
-                raise InputError(f"{self.origin} has no column {name!r}; its header reads {list(self.columns)!r:.200}")
+    @property
+    def is_file(self) -> bool:
+        return self.lines is not None
 
-    def without(self, names: Collection[str]) -> Table:
-        self.check_has(names)
-        return replace(self, columns={name: cells for name, cells in self.columns.items() if name not in names})
+    def with_blank_rows(self) -> Table:
+        """Put a file's rows of only delimiters back in their places, as missing cells."""
+        if self.filled is None or self.lines is None or self.filled.all():
+            return self
+        nearest = self.filled.cumsum() - 1
+        columns = {name: np.where(self.filled, cells[nearest], "") for name, cells in self.columns.items()}
+        return replace(self, columns=columns, lines=self.lines[nearest], filled=np.ones_like(self.filled))
 
-    def cells(self, name: str) -> np.ndarray:
-        self.check_has([name])
+    def find(self, name: str) -> str:
+        """Return a column's name as this table spells it."""
+        if name in self.columns:
+            return name
+        if len(alike := [own for own in self.columns if folded(own) == folded(name)]) == 1:
+            return alike[0]
+        raise ColumnError(absence(name, self.columns))
+
+    def each(self, work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+        """Map `work` over columns, and refuse the table with all of their problems at once."""
+        outcomes, problems = [], []
+        for item in items:
+            try:
+                outcomes.append(work(item))
+            except ColumnError as problem:
+                problems.append(str(problem))
+        if problems:
+            more = [f"and {len(problems) - _MOST_PROBLEMS} more"] if len(problems) > _MOST_PROBLEMS else []
+            first, *rest = problems[:_MOST_PROBLEMS] + more
+            raise InputError(". ".join([f"{self.origin}: {first}", *(text[0].upper() + text[1:] for text in rest)]))
+        return outcomes
+
+    def kind(self, name: str) -> Literal["number", "date", "text"]:
+        """Say what a column is meant as. Most of its different values decide, so that one bad cell cannot."""
         cells = self.columns[name]
-        self._refuse(name, cells == "" if cells.dtype.kind == "T" else np.isnan(cells), "is missing")
-        return cells
+        if cells.dtype != TEXT:
+            return "date" if cells.dtype.kind == "M" else "number"
+        values = sample(cells)
+        if 2 * numbers.count_in(values) > len(values) or not values:
+            return "number"
+        return "date" if 2 * dates.count_in(values) > len(values) else "text"
 
-    def is_numeric(self, name: str) -> bool:
-        """Whether the column is meant as numbers. One bad cell must not turn it into categories."""
-        cells = self.cells(name)
-        if cells.dtype.kind != "T":
-            return True
-        distinct = set(cells[:: 1 + len(cells) // 2000].tolist())
-        return 2 * sum(bool(_NUMBER_LIKE.fullmatch(cell)) for cell in distinct) >= len(distinct)
-
-    def numbers(self, name: str) -> np.ndarray:
-        cells = self.cells(name)
-        if cells.dtype.kind == "T" and self.decimal == ",":  # swapped, so that a stray point is refused
-            cells = np.strings.replace(np.strings.replace(cells, ".", "?"), ",", ".")
-        try:
-            values = cells.astype(np.float64)
-        except ValueError:
-            values = np.array([_number_or_nan(cell) for cell in cells.tolist()])
-        faulty = ~(np.abs(values) <= _LARGEST)
-        has_comma = self.decimal == "." and "," in str(cells[faulty.argmax()])
-        advice = "for decimal commas, use --decimal ," if has_comma else "if these are labels, use --categorical"
-        self._refuse(name, faulty, f"is not a usable number; {advice}")
+    def numbers(self, name: str, advice: str = "") -> np.ndarray:
+        """Return a column's numbers, with NaN where one is missing. `advice` is for a cell that holds none."""
+        cells = self.columns[name]
+        if cells.dtype.kind == "M":
+            self.refuse(name, 0, "is a date, not a number")
+        values = self._parsed(name, "number", advice) if cells.dtype == TEXT else np.asarray(cells, np.float64)
+        if markers := numbers.plain_numbers(self.conventions.missing):  # −999 is also written −999.0
+            values = np.where(np.isin(values, markers), np.nan, values)
+        if (is_huge := np.abs(values) > _LARGEST).any():
+            self.refuse(name, int(is_huge.argmax()), "is not a usable number; correct it or leave it empty")
         return values
 
-    def codes(self, name: str, categories: list[str]) -> np.ndarray:
-        number = {category: code for code, category in enumerate(categories)}
-        codes = np.array([number.get(str(cell), -1) for cell in self.cells(name).tolist()], np.int64)
-        self._refuse(name, codes < 0, "is a category that the model has not seen")
-        return codes
+    def unit(self, name: str) -> str:
+        """Return the unit or currency that a column's numbers are written with, if any."""
+        return numbers.commonest_unit(sample(self.columns[name])[:20]) if self.columns[name].dtype == TEXT else ""
 
-    def _refuse(self, name: str, faulty: np.ndarray, reason: str) -> None:
-        if faulty.any():
-            row = int(faulty.argmax())
-            cell = str(self.columns[name][row])[:40]
-            number = 1 + (row if self.filled is None else np.flatnonzero(self.filled)[row])
-            value = repr(cell) if cell else "the value"
-            raise InputError(f"{self.origin}, data row {number}, column {name!r}: {value} {reason}")
+    def days(self, name: str, advice: str = "") -> np.ndarray:
+        """Return a column's dates as days since 1970 began, with NaN where one is missing."""
+        cells = self.columns[name]
+        if cells.dtype.kind == "M":
+            return (cells - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
+        return self._parsed(name, "date", advice)
+
+    def labels(self, name: str) -> tuple[list[Any], np.ndarray]:
+        """Return a column's different values, sorted, and each row's place among them, or −1 for an empty cell."""
+        cells = self.columns[name]
+        cells = np.where(np.isnat(cells), "", cells.astype(str)) if cells.dtype.kind == "M" else cells
+        values = cells.tolist()
+        labels = sorted({value for value in values if value == value} - {"", None})  # NaN is not equal to itself
+        place = {label: index for index, label in enumerate(labels)}
+        return labels, np.fromiter((place.get(value, -1) for value in values), np.int64, len(values))
+
+    def where(self, row: int) -> str:
+        return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+
+    def refuse(self, name: str, row: int, reason: str) -> NoReturn:
+        raise ColumnError(f"{self.where(row)}, column {name!r:.40}: {str(self.columns[name][row])[:40]!r} {reason}")
+
+    def _parsed(self, name: str, kind: str, advice: str) -> np.ndarray:
+        if (name, kind) not in self._cache:
+            cells = self.columns[name] if self.is_file else np.strings.strip(self.columns[name].astype(TEXT))
+            try:
+                if kind == "date":
+                    values = dates.parse(cells, self.conventions.dates, self.likely_order)
+                else:
+                    values = numbers.parse(cells, self.conventions.decimal, lambda: self._usual_decimal)
+            except CellError as error:
+                self.refuse(name, error.row, error.reason + ("" if error.is_ambiguous else advice))
+            self._cache[name, kind] = values
+        return self._cache[name, kind]
+
+    @cached_property
+    def _cache(self) -> dict[tuple[str, str], np.ndarray]:
+        return {}
+
+    @cached_property
+    def _usual_decimal(self) -> str | None:
+        """The decimal mark of the columns that show theirs, if they agree."""
+        text = (cells for name, cells in self.columns.items() if cells.dtype == TEXT and self.kind(name) == "number")
+        marks = {mark for cells in text for mark in numbers.marks_shown(sample(cells))}
+        return self.likely_decimal if not marks else marks.pop() if len(marks) == 1 else None
 
 
-def _number_or_nan(cell: str) -> float:
-    try:
-        return float(cell)
-    except ValueError:
-        return np.nan
+def folded(text: str) -> str:
+    """Return what two spellings of a name or label have in common."""
+    return unicodedata.normalize("NFC", text).strip().casefold()
 
 
-def read_csv(path: Path, decimal: str = ".") -> Table:
-    """Read a CSV file, whose first row after any title names the columns. DuckDB works out its dialect."""
-    import duckdb
-
-    if not path.is_file():
-        raise InputError(f"cannot read {path}: there is no such file")
-    if path.stat().st_size > MAX_CSV_BYTES:
-        raise InputError(f"{path} is larger than {MAX_CSV_BYTES >> 20} MB")
-    try:
-        with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-            options = {"header": True, "all_varchar": True, "comment": "", "hive_partitioning": False}
-            columns = database.read_csv(glob.escape(str(path.resolve())), **options).fetchnumpy()  # type: ignore[arg-type]
-    except duckdb.Error as error:
-        lines = [line for line in str(error).splitlines() if line and not line.startswith("Original Line")]
-        raise InputError(f"cannot read {path} as CSV: {' '.join(lines[:2]):.300}") from None
-    text = {name.strip(): _stripped(np.ma.filled(columns.pop(name), "")) for name in list(columns)}
-    filled = {name: cells != "" for name, cells in text.items()}
-    rows = np.any(list(filled.values()), axis=0)
-    if not rows.any():
-        raise InputError(f"{path} has no rows of data")
-    return Table({name: cells[rows] for name, cells in text.items() if filled[name].any()}, str(path), decimal, rows)
+def absence(name: str, header: Collection[str]) -> str:
+    """Say that a header lacks a name."""
+    close = difflib.get_close_matches(name, header, n=1)
+    hint = f"did you mean {close[0]!r:.40}?" if close else f"its header reads {list(header)!r:.200}"
+    return f"it has no column {name!r:.40} ({hint})"
 
 
-def as_table(data: Any) -> Table:
+def check_names(names: Collection[str], origin: str) -> None:
+    seen: set[str] = set()
+    for name in names:
+        if name in seen:
+            raise InputError(f"{origin}: the column {name!r:.40} is there twice; rename or delete one")
+        seen.add(name)
+
+
+def as_table(data: Any, conventions: Conventions) -> Table:
     """Convert a mapping or data frame of columns, or a 2-D array whose columns become x0, x1, …"""
-    if isinstance(data, Table):
-        return data
-    if not hasattr(data, "keys"):
-        array = np.asarray(data)
+    names = column_names(data)
+    has_names = bool(names) or isinstance(data, Mapping)
+    if not has_names:
+        array = _as_array(data)
         if array.ndim != 2:
             raise InputError(f"expected a 2-D array of rows and columns, but got shape {array.shape}")
         data = {f"x{index}": column for index, column in enumerate(array.T)}
-    return Table(_columns(data), "the data")
+        names = list(data)
+    check_names(list(map(str, names)), "the data")
+    columns = {str(name): as_column(data[name], conventions) for name in names}
+    if len({len(cells) for cells in columns.values()}) != 1 or not len(next(iter(columns.values()))):
+        raise InputError("the columns should be equally long and not empty")
+    categorical = frozenset(str(name) for name in names if is_categorical(data[name]))
+    return Table(columns, "the data", conventions, categorical=categorical, has_names=has_names)
 
 
-def _columns(data: Mapping[Any, Any]) -> dict[str, np.ndarray]:
-    arrays = {str(name): np.asarray(data[name]) for name in data}
-    shapes = {cells.shape for cells in arrays.values()}
-    if len(shapes) != 1 or len(shape := shapes.pop()) != 1 or not shape[0]:
-        raise InputError("the columns should be one-dimensional, equally long and not empty")
-    return {name: cells if cells.dtype.kind in "biuf" else _as_text(cells) for name, cells in arrays.items()}
+def column_names(data: Any) -> list[Any]:
+    """Return the names in a mapping or data frame. Anything else has none."""
+    if isinstance(data, Mapping):
+        return list(data)
+    return [name for name in getattr(data, "columns", ()) if isinstance(name, Hashable)]
 
 
-def _as_text(cells: np.ndarray) -> np.ndarray:
+def is_categorical(column: Any) -> bool:
+    return str(getattr(column, "dtype", "")).lower().startswith("categor")  # in pandas and in Polars
+
+
+def as_column(values: Any, conventions: Conventions) -> np.ndarray:
+    """Convert a sequence, or an array of one column. Booleans or integers with gaps become objects, among None."""
+    cells = _as_array(values)
+    cells = cells[:, 0] if cells.shape[1:] == (1,) else cells
+    if cells.ndim != 1:
+        raise InputError(f"a column should be one-dimensional, but one has shape {cells.shape}")
+    if cells.dtype.kind == "m":
+        return cells / np.timedelta64(1, "s")
+    if cells.dtype.kind == "M" or (cells.dtype.kind in "biuf" and not conventions.missing):
+        return cells
+    if cells.dtype.kind in "Obiuf":
+        cells = _with_gaps(cells, conventions)
     if cells.dtype == object:
-        missing = [not isinstance(cell, str) and str(cell) in ("None", "nan", "NaT", "<NA>") for cell in cells]
-        cells = np.where(missing, "", cells)
-    return _stripped(cells)
+        return cells
+    text = cells.astype(TEXT)
+    text[stripped(text, conventions) == ""] = ""  # any other keeps its spaces, since a label comes back as given
+    return text
 
 
-def _stripped(cells: np.ndarray) -> np.ndarray:
-    return np.strings.strip(cells.astype(np.dtypes.StringDType()))
+def _as_array(values: Any) -> np.ndarray:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError("the rows should be equally long") from None
+    # NumPy would turn the numbers and the NaN in a list with any text into text.
+    return np.array(values, object) if array.dtype.kind == "U" and not isinstance(values, np.ndarray) else array
+
+
+def _with_gaps(cells: np.ndarray, conventions: Conventions) -> np.ndarray:
+    values = [value.item() if isinstance(value, np.number | np.bool_) else value for value in cells.tolist()]
+    values = [None if is_blank(value, conventions.missing) else value for value in values]
+    if all(isinstance(value, int | float | None) for value in values):
+        return np.array(values, object)
+    return np.array(["" if value is None else str(value) for value in values], TEXT)
+
+
+def stripped(cells: np.ndarray, conventions: Conventions) -> np.ndarray:
+    """Return text with no spaces around it, and with what the user calls missing made empty."""
+    text = np.strings.strip(cells)
+    for word in conventions.missing:
+        text[text == word] = ""
+    return text

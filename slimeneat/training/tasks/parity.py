@@ -13,7 +13,7 @@ from slimeneat.evolution.settings import NetworkSettings
 from slimeneat.networks.rows import Rows, class_targets
 from slimeneat.training.checkpoints import Champion, Checkpoint, State
 from slimeneat.training.config import RunConfig, configure
-from slimeneat.training.tables.model import Column, Encoding, Target
+from slimeneat.training.tables.encoding import Column, Encoding, Target
 from slimeneat.training.tasks.base import Scored, Task
 from slimeneat.training.tasks.recipes import FOR_SEQUENCES, SETTLE, ridge_recipe
 from slimeneat.training.trainer import run_task
@@ -109,7 +109,7 @@ class ParityTask(Task[ParityConfig]):
         tie_breaks = -hidden[best], float(scored.candidate_fitness[best])
         to_beat = champion.score or 0.0, -champion.genome.hidden_counts()[0], self.memory["champion_fitness"]
         if champion.score is None or (right[best], *tie_breaks) > to_beat:
-            network = self._ridge.with_readout(scored.genomes.take([best]), self.rows)
+            network = self._ridge.with_readout(scored.genomes.take([best]))
             right_as_saved = 1 - float(self.rows.wrong(self.rows.predictions(network, self.settle)))
             if champion.score is None or (right_as_saved, *tie_breaks) > to_beat:
                 self.memory["champion_fitness"] = float(scored.candidate_fitness[best])

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from slimeneat.evolution.mutation import UNIT_INPUTS
 from slimeneat.training.config import Table
 
 SETTLE = 3  # steps that a recurrent graph runs on each row
@@ -19,8 +20,18 @@ def ridge_recipe(size_penalty: float, size: int = 150, **mutation: Any) -> Table
     return {"population": population, "network": {"hidden": [1]}, "mutation": rates, "species": {"target": 3}}
 
 
-def backprop_recipe(start: str, inputs: int, outputs: int, size_penalty: float) -> Table:
+def table_recipe(inputs: int, rows: int) -> Table:
+    """Return settings for a leave-one-out ridge. That error already punishes a useless unit, so units come cheaply."""
+    recipe = ridge_recipe(0.12 / rows + 3e-5, size=24, add_unit=1.2)
+    recipe["network"]["weight_spread"] = 1.6 / min(inputs, UNIT_INPUTS) ** 0.5  # so that a new unit does not saturate
+    recipe["species"]["target"] = 1
+    return recipe
+
+
+def backprop_recipe(start: str, inputs: int, outputs: int, rows: int) -> Table:
     """Return settings for backprop, which owns the weights, so that mutation touches only structure."""
+    # 2 / rows per weight would weigh size as an information criterion does, but genes take generations to pay off.
+    size_penalty = (2 / rows + 1e-3) / 6
     network: dict[str, Any] = {"activations": ["tanh", "sin", "gauss"], "output_activation": "identity"}
     population = {"size": 16, "survival": 0.25, "crossover": 0.3, "size_penalty": size_penalty}
     mutation: dict[str, Any] = {"weight_rate": 0.0, "redraw_rate": 0.0, "new_edge_spread": 0.1}

@@ -1,0 +1,43 @@
+"""A model's scores on some rows, beside those of always guessing the same."""
+
+from typing import Any
+
+import numpy as np
+
+from slimeneat.networks.rows import Rows, class_of
+from slimeneat.training.tables.encoding import Target
+
+
+def scores(outputs: np.ndarray, rows: Rows, learnt_from: Rows, target: Target) -> dict[str, Any]:
+    """The `baseline` always guesses the commonest class, or the mean, of the rows `learnt_from`."""
+    if not rows.classify:
+        baseline = np.full_like(outputs, learnt_from.targets.mean())
+        return {"rows": len(rows), **_errors(outputs, rows, target), "baseline": _errors(baseline, rows, target)}
+    truth = class_of(rows.targets)
+    commonest = np.full_like(truth, np.bincount(class_of(learnt_from.targets)).argmax())
+    return {"rows": len(rows), **_accuracies(class_of(outputs), truth), "baseline": _accuracies(commonest, truth)}
+
+
+def _errors(outputs: np.ndarray, rows: Rows, target: Target) -> dict[str, float | None]:
+    error = float(rows.error(outputs))
+    r2 = 1 - error / variance if (variance := float(rows.targets.var())) else None
+    return {"rmse": error**0.5 * target.scale, "r2": r2}
+
+
+def _accuracies(guesses: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+    """Balanced accuracy is the mean, over the classes that occur, of the share of each that is found."""
+    counts = np.bincount(truth)
+    found = np.bincount(truth, guesses == truth)[counts > 0] / counts[counts > 0]
+    return {"accuracy": float((guesses == truth).mean()), "balanced_accuracy": float(found.mean())}
+
+
+def summary(test: dict[str, Any]) -> str:
+    baseline = test["baseline"]
+    rows = f"on {test['rows']:,} test rows"
+    if "rmse" in test:
+        return (
+            f"root mean squared error {test['rmse']:.4g} {rows}; always guessing the mean gives {baseline['rmse']:.4g}"
+        )
+    own = f"accuracy {test['accuracy']:.3f} and balanced accuracy {test['balanced_accuracy']:.3f}"
+    other = f"{baseline['accuracy']:.3f} and {baseline['balanced_accuracy']:.3f}"
+    return f"{own} {rows}; always guessing the commonest class gives {other}"
