@@ -159,9 +159,14 @@ def fit(options: Options) -> Job:
     if not (run.resume or "data" in settings):
         raise InputError("name the DATA to fit: a CSV file, or blobs, circle, xor or spiral")
 
+    def observe(trainer: Any) -> None:
+        if trainer.metrics.generation == 1:  # nothing can refuse the run any more
+            say("\n".join(trainer.task.notes))
+        run.observe(trainer)
+
     def job() -> None:
         with run.interruptible("fit"):
-            result = fit_table(settings, backend, say=say, **run.arguments).result
+            result = fit_table(settings, backend, **run.arguments | {"observe": observe}).result
         run.say_why(result["stopped_by"], result["generations"], result["seconds"])
         size = f"{counted(result['hidden'], 'hidden unit')} and {counted(result['edges'], 'edge')}"
         say(f"The model has {size}. After the test, its weights were fitted to every row.")

@@ -135,17 +135,13 @@ def fit_table(
     settings: Mapping[str, Any],
     backend: Backend,
     load: Callable[[FitConfig], Data] = _load,
-    say: Callable[[str], None] = lambda _: None,
     **run: Any,
 ) -> Fit:
-    """Fit the table that `load` gives. `settings` are `FitConfig`'s, `say` gets notes, and `run` is `run_task`'s."""
+    """Fit the table that `load` gives. `settings` are `FitConfig`'s, and `run` is `run_task`'s."""
 
     def make_task(checkpoint: Checkpoint | None) -> FitTask:
         config = configure(FitConfig, {"seconds": 20}, settings, checkpoint)
-        task = FitTask(config, backend, *load(config))
-        for note in task.notes:
-            say(note)
-        return task
+        return FitTask(config, backend, *load(config))
 
     # The back end's threads each take whole genomes, and the linear algebra's own would only fight with them.
     with threadpool_limits(1, "blas"):
