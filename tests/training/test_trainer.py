@@ -114,8 +114,9 @@ def test_the_last_generation_challenges_the_champion_even_when_it_is_not_due(tmp
 
 
 @pytest.mark.parametrize("preset", ["default", "dx"])
-def test_presets_learn_and_choose_their_champion_on_every_back_end(backend, preset):
-    trainer = volleyball_trainer(preset, {"fitness.steps": 200, "champion": {"every": 12, "games": 8}}, backend)
+def test_presets_learn_and_choose_their_champion_on_every_back_end(backend, preset, monkeypatch):
+    monkeypatch.setattr("slimeneat.training.tasks.volleyball.task.MAX_STEPS", 600)  # whole games are slow in torch
+    trainer = volleyball_trainer(preset, {"fitness.steps": 200, "champion": {"every": 2, "games": 8}}, backend)
     clean_steps, scores = [], []
     for _ in range(12):
         scores.append(trainer.step().champion_score)
