@@ -177,3 +177,9 @@ def test_a_rare_class_is_tested_or_named():
     result = fit(RNG.normal(size=(450, 1)), ["fraud"] * 3 + ["rare"] + ["ok"] * 446).result
     assert result["test"]["balanced_accuracy"] == 0.5
     assert result["notes"][-1].endswith("too few rows to test: rare.")
+
+
+@pytest.mark.parametrize("missing", [-999, "-999", [-999], {"-999"}, np.array([-999])])
+def test_missing_values_are_named_alone_or_in_any_collection(missing):
+    notes = fit({"x": np.r_[-999, X[1:]]}, X, missing=missing).result["notes"]
+    assert "Filled 1 missing cell, in x (1)." in notes

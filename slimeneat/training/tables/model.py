@@ -62,7 +62,8 @@ class Predictor:
         table = read_csv(Path(data), names, conventions) if is_file else as_table(data, conventions)
         # What `fit` was told settles only what these cells leave open, since they may come from elsewhere.
         marks = {table.likely_decimal, earlier.decimal} - {None}
-        table = replace(table, likely_decimal=marks.pop() if len(marks) == 1 else None, likely_order=earlier.dates)
+        if earlier.decimal or earlier.dates:  # a copy would have to parse its columns again
+            table = replace(table, likely_decimal=marks.pop() if len(marks) == 1 else None, likely_order=earlier.dates)
         if table.has_names:
             return table
         if len(table.columns) != len(names):

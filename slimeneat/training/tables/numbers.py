@@ -76,7 +76,7 @@ def parse(cells: np.ndarray, decimal: str | None, usual_decimal: Callable[[], st
 
 
 def _parse_with(cells: np.ndarray, mark: str) -> np.ndarray:
-    if not (_holds(cells[:1], _OTHER_MARK[mark]) or _holds(cells, _OTHER_MARK[mark]) or _holds(cells, "_")):
+    if not (_holds(cells, _OTHER_MARK[mark]) or _holds(cells, "_")):
         with suppress(ValueError):  # plain numbers, which are by far the commonest
             plain = np.strings.replace(cells, ",", ".") if mark == "," else cells.copy()
             plain[cells == ""] = "nan"

@@ -25,8 +25,14 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 
-# One word or number, or several.
-Words = Annotated[tuple[str, ...], BeforeValidator(lambda given: tuple(map(str, np.ravel(np.array(given, object)))))]
+def _as_words(given: object) -> tuple[str, ...]:
+    """Take one word or number, or several."""
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return tuple(map(str, given))
+    return (str(given),)
+
+
+Words = Annotated[tuple[str, ...], BeforeValidator(_as_words)]
 
 
 class Conventions(Model):
